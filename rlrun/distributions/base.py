@@ -1,9 +1,10 @@
 """What every distribution offers."""
 
 import functools
+import operator
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import tensorflow as tf
@@ -114,10 +115,10 @@ class Distribution(ABC):
     def _kl(self, other: Self) -> tf.Tensor: ...
 
 
-def _one_word(seed: Seed) -> int | tf.Tensor:
+def _one_word(seed: Any) -> int | tf.Tensor:
     shape = (len(seed),) if isinstance(seed, Sequence) else tuple(getattr(seed, "shape", ()))
     if shape not in ((), (2,)):
         raise InputError(f"a seed is an integer or a pair of integers, not an array of shape {shape}")
-    if isinstance(seed, int | np.integer):
-        return int(seed)
-    return noise.fold(_one_word(seed[0]), _one_word(seed[1])) if shape else seed
+    if shape:
+        return noise.fold(_one_word(seed[0]), _one_word(seed[1]))
+    return seed if tf.is_tensor(seed) else operator.index(seed)
