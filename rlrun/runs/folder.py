@@ -108,11 +108,15 @@ class Run:
         """`running`, `finished`, `interrupted` or `failed`; or `dead`, if it was killed while running."""
         if self.record["status"] != "running":
             return self.record["status"]
-        silent = (datetime.now(UTC) - datetime.fromisoformat(self.record["heartbeat"])).total_seconds()
+        try:
+            beat = datetime.fromisoformat(self.record["heartbeat"]).timestamp()
+        except (KeyError, TypeError, ValueError):
+            beat = (self.path / "run.json").stat().st_mtime  # each heartbeat writes the file
         # The heartbeat works from any host. On the run's own, a process that is gone settles it sooner.
-        machine = self.record["machine"]
-        gone = machine["host"] == host() and not psutil.pid_exists(machine["pid"])
-        return "dead" if gone or silent > SILENT_SECONDS else "running"
+        match self.record.get("machine"):
+            case {"host": name, "pid": int(pid)} if name == host() and not psutil.pid_exists(pid):
+                return "dead"
+        return "dead" if time.time() - beat > SILENT_SECONDS else "running"
 
     @property
     def steps(self) -> int:
