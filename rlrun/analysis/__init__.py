@@ -1,0 +1,1 @@
+"""Reading results: loading, statistics and plots. Nothing here imports TensorFlow or a run's code."""
