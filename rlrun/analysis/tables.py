@@ -4,6 +4,7 @@ import io
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from rlrun.errors import InputError
@@ -21,7 +22,7 @@ def read_table(path: Path, numbers: Sequence[str], growing: bool = False, skip: 
             content = content[: content.rfind(b"\n") + 1]
             if content.count(b"\n") <= skip:
                 return pd.DataFrame(columns=list(numbers), dtype=float)
-        table = pd.read_csv(io.BytesIO(content), skiprows=skip, low_memory=False)
+        table = pd.read_csv(io.BytesIO(content), skiprows=skip, skipinitialspace=True, low_memory=False)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
@@ -41,16 +42,16 @@ def read_table(path: Path, numbers: Sequence[str], growing: bool = False, skip: 
         table = table.dropna(how="all")
     for name in numbers:
         cells = table[name].to_numpy()
-        if cells.dtype.kind != "i" and (cells.dtype.kind != "f" or pd.isna(cells).any()):
+        if cells.dtype.kind != "i" and (cells.dtype.kind != "f" or not np.isfinite(cells).all()):
             table[name] = as_numbers(table[name], path, first_line=skip + 2)
     return table
 
 
 def as_numbers(column: pd.Series, path: Path, first_line: int = 2) -> pd.Series:
     values = pd.to_numeric(column, errors="coerce")
-    if values.isna().any():
-        row = values.isna().idxmax()
-        found = "is empty" if pd.isna(column[row]) else f"is {column[row]!r}"
+    if not (finite := np.isfinite(values)).all():
+        row = finite.idxmin()
+        found = "is empty or NaN" if pd.isna(column[row]) else f"is {str(column[row])!r}"
         raise InputError(
             f"{path}: line {row + first_line}: {column.name} {found}, not a plain number such as 1234.5"
         )

@@ -83,6 +83,7 @@ def test_a_table_saved_by_a_spreadsheet_reads_the_same(tmp_path, save):
         (lambda text: text.replace(".", ",").encode(), "decimal commas"),
         (lambda text: text.replace("\n1000,", '\n"1,000",').encode(), "line 11: step is '1,000'"),
         (lambda text: text.replace(",20.0,", ",,").encode(), "line 3: reward is empty"),
+        (lambda text: text.replace(",20.0,", ",inf,").encode(), "line 3: reward is 'inf'"),
         (lambda text: text.encode("utf-16"), "UTF-8"),
     ],
 )
