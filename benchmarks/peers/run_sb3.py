@@ -67,7 +67,7 @@ def arguments(agent: Json) -> Json:
             "n_steps": agent["horizon"],
             "batch_size": agent["value_batch_size"],
             "n_critic_updates": agent["value_epochs"],
-            "learning_rate": agent["value_learning_rate"],
+            "learning_rate": agent["learning_rate"],
             "gae_lambda": agent["gae_lambda"],
             "target_kl": agent["optimizer"]["radius"],
             "cg_max_steps": agent["optimizer"]["iterations"],
