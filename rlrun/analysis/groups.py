@@ -53,18 +53,39 @@ def _defining(result: Result) -> dict[str, Any]:
     return {key: value for key, value in settings.items() if value is not None and _splits(key)}
 
 
+def _shares(settings: dict[str, Any], results: Sequence[Result]) -> dict[str, str]:
+    """Each schedule's length as a share of the budget, if the runs all started with one budget."""
+    budgets = {result.first_budget for result in results}
+    return {
+        key: f"{value / max(*budgets, 1):.10g}×budget"
+        for key, value in settings.items()
+        if key.endswith(".over") and isinstance(value, int) and len(budgets) == 1
+    }
+
+
 def _experiments(results: Sequence[Result]) -> list[Group]:
-    """Groups of equal settings, where a schedule that lasts as long as the budget equals any other such."""
+    """Groups of equal settings. Schedules follow the budget, so those that take an equal share are equal."""
     merged: dict[Hashable, Group] = {}
     defining = {result: _defining(result) for result in results}
     for same in gather(results, lambda result: _frozen(defining[result])).values():
-        settings, budgets = defining[same[0]], {result.budget for result in same}
-        for key, value in settings.items():
-            if key.endswith(".over") and _frozen(value) in budgets:
-                settings[key] = "budget"
-        group = merged.setdefault(_frozen(settings), Group(same[0].env, same[0].label, settings, []))
+        settings = defining[same[0]]
+        shares = _shares(settings, same)
+        group = merged.setdefault(_frozen(settings | shares), Group(same[0].env, same[0].label, settings, []))
+        if group.results:
+            group.settings |= shares
         group.results += same
     return list(merged.values())
+
+
+def _changed_midway(result: Result) -> bool:
+    resumes = result.record.get("resumes")
+    changes = (
+        [each.get("changes") for each in resumes if isinstance(each, dict)]
+        if isinstance(resumes, list)
+        else []
+    )
+    keys = [str(key) for each in changes if isinstance(each, dict | list) for key in each]
+    return any(_splits(key) and key not in ("steps", "label") for key in keys)
 
 
 def _drop_repeats(group: Group, notes: Notes) -> None:
@@ -129,6 +150,8 @@ def _pool(groups: Sequence[Group], keys: Sequence[str], notes: Notes) -> list[Gr
 def group_runs(results: Sequence[Result], notes: Notes, by: Sequence[str] = ()) -> dict[str, list[Group]]:
     """Each environment's groups, in the order in which they were found."""
     groups = _experiments(results)
+    changed = [str(result.path) for result in results if _changed_midway(result)]
+    notes.add("Resumed with other settings, and grouped by the last ones", changed)
     for group in groups:
         _drop_repeats(group, notes)
     if by:

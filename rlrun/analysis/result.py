@@ -46,6 +46,12 @@ class Result:
         return self.record.get("reason")
 
     @property
+    def first_budget(self) -> int:
+        """The budget before any extension."""
+        first = self.record.get("first_budget")
+        return first if isinstance(first, int) else self.budget
+
+    @property
     def complete(self) -> bool:
         """Whether it ran its course, to the budget or to `stop.reward`."""
         return self.status == "finished" and self.reason != "pruned"

@@ -42,10 +42,22 @@ def test_what_splits_a_group_is_in_its_name(tmp_path, other, names):
 
 
 def test_a_schedule_that_follows_the_budget_does_not_split_a_group(tmp_path):
-    extended, shorter = (3000, 1000), (1000, 300)
-    for seed, (budget, over) in enumerate([(1000, 1000), (2000, 2000), extended, shorter]):
-        make_run(tmp_path / str(seed), seed=seed, budget=budget, settings={"agent.rate.over": over})
-    assert groups(tmp_path)[0] == [("ppo rate.over=budget", 3), ("ppo rate.over=300", 1)]
+    extended, slower = (3000, 1000, 200), (1000, 1000, 300)
+    for seed, (budget, first, over) in enumerate([(1000, 1000, 200), (2000, 2000, 400), extended, slower]):
+        make_run(
+            tmp_path / str(seed),
+            seed=seed,
+            budget=budget,
+            first_budget=first,
+            settings={"agent.rate.over": over},
+        )
+    assert groups(tmp_path)[0] == [("ppo rate.over=0.2×budget", 3), ("ppo rate.over=300", 1)]
+
+
+def test_a_run_whose_settings_changed_on_the_way_is_named(tmp_path):
+    make_run(tmp_path / "longer", resumes=[{"changes": {"steps": 1000}}])
+    make_run(tmp_path / "slower", seed=1, resumes=[{"changes": {"agent.learning_rate": 1e-5}}])
+    assert groups(tmp_path)[1].endswith(f"last ones: {tmp_path / 'slower'}")
 
 
 def test_a_repeated_seed_counts_once_and_is_named(tmp_path):
