@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Mapping, Sequence
 
-from rich.cells import cell_len, chop_cells
+from rich.cells import cell_len
 from rich.segment import Segment, Segments
 from rich.style import Style
 
@@ -10,19 +10,7 @@ from rlrun.analysis.text import printable
 from rlrun.cli.output import stdout
 
 _GAP = "  "
-_NARROWEST = 10
 _BOLD = Style(bold=True)
-
-
-def _wrap(name: str, width: int) -> list[str]:
-    """Breaks between words or folders where it can, and indents what follows."""
-    lines = [""]
-    for word in name.replace(" ", " \n").replace("/", "/\n").split("\n"):
-        for piece in chop_cells(word, width - 1):
-            if cell_len((lines[-1] + piece).rstrip()) > width:
-                lines.append(" ")
-            lines[-1] += piece
-    return [line.rstrip() for line in lines if line.strip()]
 
 
 def print_table(
@@ -33,17 +21,19 @@ def print_table(
 ) -> None:
     """Columns not in `left` are set right. `colours` go by a cell's last word, outside the first column.
 
-    In a terminal the first column wraps to fit. In a pipe a row is always one line.
+    In a terminal, a name that is too long stands whole above its figures. In a pipe a row is one line.
     """
     table = [[printable(cell) for cell in row] for row in (header, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
     if stdout.is_terminal:
         room = stdout.width - sum(widths[1:]) - len(_GAP) * (len(widths) - 1)
-        widths[0] = min(widths[0], max(room, _NARROWEST))
+        widths[0] = min(widths[0], max(room, len(header[0])))
     styles = {word: Style.parse(colour) for word, colour in (colours or {}).items()}
     segments = []
     for number, row in enumerate(table):
-        row[0], *rest = _wrap(row[0], widths[0]) if cell_len(row[0]) > widths[0] else [row[0]]
+        if cell_len(row[0]) > widths[0]:
+            segments.append(Segment(f"{row[0]}\n"))
+            row[0] = ""
         for index, (cell, width) in enumerate(zip(row, widths, strict=True)):
             padding = " " * (width - cell_len(cell))
             text = (_GAP if index else "") + (cell + padding if index in left else padding + cell)
@@ -51,7 +41,7 @@ def print_table(
             segments.append(
                 Segment(text.rstrip() if index == len(row) - 1 else text, style if number else _BOLD)
             )
-        segments.append(Segment("".join(f"\n{line}" for line in rest) + "\n"))
+        segments.append(Segment.line())
         if not number:
             segments.append(Segment(_GAP.join("─" * width for width in widths) + "\n", Style(dim=True)))
     stdout.print(Segments(segments), crop=False)

@@ -38,12 +38,13 @@ def test_the_baseline_is_the_first_path_unless_named():
         assert {group["name"]: group["improvement"] for group in groups} == {"a": 0.75, NAME: None}
 
 
-def test_a_long_name_wraps_at_80_columns_and_no_figure_is_cut():
+def test_at_80_columns_no_name_or_figure_is_cut():
     make_group(Path("results/c"), [-1000, -3000], {"label": "ppo learning_rate=0.0003 entropy_weight=0.01"})
     terminal = os.environ | {"COLUMNS": "80", "TTY_COMPATIBLE": "1", "TERM": "dumb"}
     output = subprocess.check_output([sys.executable, "-m", "rlrun", "compare"], env=terminal, text=True)
     assert max(map(len, output.splitlines())) <= 80
     assert "[-3000, -1000]" in output
+    assert "\nppo learning_rate=0.0003 entropy_weight=0.01\n" in output
 
 
 def test_csv_keeps_text_as_text_and_numbers_as_numbers():
