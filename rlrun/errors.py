@@ -1,7 +1,12 @@
 """The ways in which a command ends early. Each has its exit status."""
 
+import re
+import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
+from os.path import dirname, sep
+
+_PACKAGE = dirname(__file__) + sep
 
 
 class RlrunError(Exception):
@@ -29,6 +34,24 @@ class SettingError(InputError):
 
 class RunError(RlrunError):
     """A run failed after it had started."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.details: dict[str, object] = {}
+        """What `--json` prints besides the message."""
+
+
+class Stopped(Exception):
+    """Abandons a cycle or an evaluation, because the run was asked to stop."""
+
+
+def describe(error: BaseException) -> str:
+    """An exception's type and message, then its traceback from where it left rlrun, with no absolute path."""
+    report = traceback.TracebackException.from_exception(error)
+    foreign = [frame for frame in report.stack if not frame.filename.startswith((_PACKAGE, "<frozen"))]
+    lines = traceback.StackSummary.from_list(foreign or report.stack).format()
+    text = "".join([*report.format_exception_only(), "Traceback (most recent call last):\n", *lines])
+    return re.sub(r'File "[^"]*[/\\]', 'File "', text).rstrip()
 
 
 def suggest(name: object, valid: Iterable[str]) -> str:

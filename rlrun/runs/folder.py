@@ -83,11 +83,7 @@ class Run:
             raise InputError(f"{self.path} is not a run folder: it has no run.json") from None
         except (OSError, ValueError, RecursionError) as error:
             raise InputError(f"{file} cannot be read: {error}") from None
-        if (
-            not isinstance(record, dict)
-            or not isinstance(record.get("format"), int)
-            or "status" not in record
-        ):
+        if not isinstance(record, dict) or not isinstance(record.get("format"), int) or "status" not in record:
             raise InputError(f"{file} was not written by rlrun")
         if record["format"] > FORMAT:
             raise InputError(

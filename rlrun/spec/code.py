@@ -37,14 +37,8 @@ def _imports(root: Path, file: Path) -> Iterator[str]:
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             package = file.relative_to(root).parts[: -node.level] if node.level else ()
-            yield from (
-                ".".join([*package, *filter(None, [node.module]), alias.name]) for alias in node.names
-            )
-        elif (
-            isinstance(node, ast.keyword)
-            and node.arg == "entry_point"
-            and isinstance(node.value, ast.Constant)
-        ):
+            yield from (".".join([*package, *filter(None, [node.module]), alias.name]) for alias in node.names)
+        elif isinstance(node, ast.keyword) and node.arg == "entry_point" and isinstance(node.value, ast.Constant):
             yield str(node.value.value).partition(":")[0]  # Gymnasium imports it by name
 
 
@@ -72,9 +66,7 @@ class Code:
             for folder in (self.base, Path.cwd()):
                 if (file := (folder / Path(place).expanduser()).resolve()).is_file():
                     return file.parent, [file]
-            nearby = [
-                str(Path(place).with_name(each.name)) for each in (self.base / place).parent.glob("*.py")
-            ]
+            nearby = [str(Path(place).with_name(each.name)) for each in (self.base / place).parent.glob("*.py")]
             raise InputError(f"there is no file {place}" + (f"; {suggest(place, nearby)}" if nearby else ""))
         for root in (self.base / FOLDER, self.base, Path.cwd()) if place.split(".")[0] != "rlrun" else ():
             if files := _module_files(root, place):
@@ -92,7 +84,12 @@ class Code:
             if self.files.setdefault(file.relative_to(root).as_posix(), file).read_bytes() != source:
                 raise InputError(f"two different files are both called {file.name}; rename one")
         _make_importable(root, sources)
-        return importlib.import_module(_module_name(root, files[0]) if place.endswith(".py") else place)
+        # Bytecode holds absolute paths, which a run's folder should not, and `check` writes nothing.
+        before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+        try:
+            return importlib.import_module(_module_name(root, files[0]) if place.endswith(".py") else place)
+        finally:
+            sys.dont_write_bytecode = before
 
     def attribute(self, reference: str) -> Any:
         """What `file.py:Name`, `module:Name` or `module.Name` refers to."""

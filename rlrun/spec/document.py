@@ -16,9 +16,7 @@ Source = str | os.PathLike[str] | Mapping[str, Any] | None
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the experiments inside the package; a checkout has them beside it.
-EXPERIMENTS = (
-    _PACKAGE / "experiments" if (_PACKAGE / "experiments").is_dir() else _PACKAGE.parent / "experiments"
-)
+EXPERIMENTS = _PACKAGE / "experiments" if (_PACKAGE / "experiments").is_dir() else _PACKAGE.parent / "experiments"
 
 _MAIN_KEY = {"env": "id", "agent": "type", "optimizer": "type"}
 
@@ -97,7 +95,7 @@ def merge(defaults: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, An
             value = _section(name, value)
         if isinstance(value, dict) and not {"from", "to"} <= set(value):
             default = _section(name, default) if isinstance(default, dict) or "to" in value else {}
-            if value.get("type", default.get("type")) == default.get("type"):
+            if "type" not in value or str(value["type"]).lower() == default.get("type"):
                 value = merge(default, value)
         merged[name] = value
     return merged

@@ -25,6 +25,10 @@ INCIDENTAL = (
 """Settings that change no result, so they neither split a group of runs nor block a resume."""
 
 
+NO_ENV = "none"
+"""The `env.id` of a run whose simulator drives a `Learner`."""
+
+
 def _named(item: Any) -> Any:
     if not (isinstance(item, str) or (isinstance(item, dict) and len(item) == 1)):
         raise ValueError(f"should be a name, or {{name: {{argument: value}}}}, not {item!r}")

@@ -1,5 +1,6 @@
 """What every group of settings is made of, and how a bad one is reported."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
@@ -60,6 +61,9 @@ class Settings(BaseModel):
         return given
 
 
+S = TypeVar("S", bound=Settings)
+
+
 class Schedule(Settings):
     """A number that changes as the run goes on."""
 
@@ -96,6 +100,24 @@ def extremes(value: float | Schedule) -> tuple[float, float]:
     return min(ends), max(ends)
 
 
+def at_most_one(value: float | Schedule) -> float | Schedule:
+    if extremes(value)[1] > 1:
+        raise ValueError(f"should stay between 0 and 1, not reach {extremes(value)[1]}")
+    return value
+
+
+def with_defaults(**defaults: Any) -> Callable[[type[S]], type[S]]:
+    """Gives inherited settings other defaults, without declaring them again."""
+
+    def decorate(kind: type[S]) -> type[S]:
+        for name, default in defaults.items():
+            kind.model_fields[name].default = default
+        kind.model_rebuild(force=True)
+        return kind
+
+    return decorate
+
+
 def _explain(error: ErrorDetails) -> str:
     given, kind = error["input"], error["type"]
     if kind == "missing":
@@ -109,9 +131,6 @@ def _explain(error: ErrorDetails) -> str:
         return f"should be a mapping of settings, not {given!r}"
     wanted = error["msg"].replace("Input should", "should").replace("a valid boolean", "true or false")
     return f"{wanted}, not {given!r}"
-
-
-S = TypeVar("S", bound=Settings)
 
 
 def validate(kind: type[S], given: Any, *within: str) -> S:

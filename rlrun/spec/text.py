@@ -57,9 +57,7 @@ def parse_yaml(text: str | bytes, key: str = "") -> Any:
         raise InputError(_TOO_DEEP) from None
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
-        problem = re.sub(
-            r'found duplicate key (".*?") with.*', r"the key \1 is repeated", error.problem or ""
-        )
+        problem = re.sub(r'found duplicate key (".*?") with.*', r"the key \1 is repeated", error.problem or "")
         if "'\\t'" in problem:
             problem = "YAML is indented with spaces, and this line has a tab"
         raise InputError(f"line {mark.line + 1}: {problem}") from None
