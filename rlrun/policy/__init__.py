@@ -1,0 +1,1 @@
+"""Networks, heads, and the actor that runs them without TensorFlow."""
