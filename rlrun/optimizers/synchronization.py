@@ -1,0 +1,37 @@
+"""Target networks."""
+
+from typing import Annotated
+
+import tensorflow as tf
+from pydantic import Field
+
+from rlrun.spec.settings import NUMERIC, Count, Settings
+from rlrun.state import Parameters
+
+
+class TargetSettings(Settings):
+    """How the target networks follow the learning ones."""
+
+    period: Annotated[Count, NUMERIC] = 1
+    """Gradient steps between two moves."""
+    tau: Annotated[float, Field(gt=0, le=1)] = 0.005
+    """The fraction of the way that a move goes; 1 copies."""
+
+
+class Target:
+    """A lagging copy of a group of weights."""
+
+    def __init__(self, source: Parameters) -> None:
+        self._source = source
+        self._vector = tf.Variable(source.vector.read_value(), trainable=False)
+        source.state.track(f"target/{source.name}", self._vector, follows=source.vector)
+
+    def weights(self) -> dict[str, tf.Tensor]:
+        """The copied weights, under the names that they have in the source."""
+        return self._source.unpack(self._vector)
+
+    def synchronize(self, now: TargetSettings, updates: tf.Tensor) -> tf.Tensor:
+        """Call after every gradient step, with the count of them so far. Returns the change."""
+        tau = tf.where(tf.equal(updates % tf.cast(now.period, tf.int64), 0), now.tau, 0.0)
+        before = self._vector.read_value()
+        return self._vector.assign((1 - tau) * before + tau * self._source.vector) - before
