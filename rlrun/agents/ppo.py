@@ -1,0 +1,20 @@
+"""Proximal policy optimization (Schulman et al., 2017)."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from rlrun.agents.policy_gradient import PolicyGradient, PolicyGradientSettings, Tuned
+from rlrun.spec.settings import Scheduled
+
+
+class PPO(PolicyGradient):
+    tuned = Tuned(horizon=128, learning_rate=5e-4, epochs=10, batch_size=256)
+
+    class Settings(PolicyGradientSettings):
+        clip_range: Scheduled = 0.2
+        """How far from 1 a likelihood ratio may go before the objective stops rewarding it."""
+
+    def objective(self, now: Any, log_probs: tf.Tensor, ratios: tf.Tensor, advantages: tf.Tensor) -> tf.Tensor:
+        clipped = tf.clip_by_value(ratios, 1 - now.clip_range, 1 + now.clip_range)
+        return tf.minimum(ratios * advantages, clipped * advantages)
