@@ -28,9 +28,7 @@ class Steps(click.ParamType):
         return int(steps)
 
 
-paths_argument = click.argument(
-    "paths", nargs=-1, metavar="[PATH]...", type=click.Path(path_type=Path, readable=False)
-)
+paths_argument = click.argument("paths", nargs=-1, metavar="[PATH]...", type=click.Path(path_type=Path, readable=False))
 where_option = click.option(
     "--where",
     multiple=True,

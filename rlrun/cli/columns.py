@@ -38,9 +38,7 @@ def print_table(
             padding = " " * (width - cell_len(cell))
             text = (_GAP if index else "") + (cell + padding if index in left else padding + cell)
             style = styles.get(cell.rpartition(" ")[2]) if index else None
-            segments.append(
-                Segment(text.rstrip() if index == len(row) - 1 else text, style if number else _BOLD)
-            )
+            segments.append(Segment(text.rstrip() if index == len(row) - 1 else text, style if number else _BOLD))
         segments.append(Segment.line())
         if not number:
             segments.append(Segment(_GAP.join("─" * width for width in widths) + "\n", Style(dim=True)))

@@ -13,9 +13,7 @@ from rlrun.cli.comparison_tables import PRINTERS
 from rlrun.cli.output import json_option, print_json
 
 
-def _targets(
-    _context: click.Context, _option: click.Parameter, words: tuple[str, ...]
-) -> dict[str | None, float]:
+def _targets(_context: click.Context, _option: click.Parameter, words: tuple[str, ...]) -> dict[str | None, float]:
     targets: dict[str | None, float] = {}
     for word in words:
         env, _, number = word.rpartition("=")
@@ -49,9 +47,7 @@ def _targets(
 @options.window_option
 @click.option("--format", "form", type=click.Choice([*PRINTERS, "json"]), default="table", show_default=True)
 @json_option
-def compare_command(
-    paths: tuple[Path, ...], where: tuple[str, ...], form: str, as_json: bool, **how: Any
-) -> None:
+def compare_command(paths: tuple[Path, ...], where: tuple[str, ...], form: str, as_json: bool, **how: Any) -> None:
     """Compare the runs in and under each PATH (default: results), grouped by their settings.
 
     \b

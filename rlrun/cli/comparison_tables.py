@@ -113,10 +113,7 @@ def print_terminal(comparison: Comparison) -> None:
             stdout.print(Text("\n".join(map(printable, sheet.footer)), "dim"), soft_wrap=True)
     lines = [f"• {printable(remark)}" for remark in comparison.remarks()]
     if stdout.is_terminal:
-        lines = [
-            textwrap.fill(line, stdout.width, subsequent_indent="  ", break_on_hyphens=False)
-            for line in lines
-        ]
+        lines = [textwrap.fill(line, stdout.width, subsequent_indent="  ", break_on_hyphens=False) for line in lines]
     if lines:
         click.echo("\n".join(["", *lines]))
 

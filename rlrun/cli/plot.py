@@ -25,9 +25,7 @@ def _as_data(chart: Chart) -> dict[str, Any]:
 
 @click.command()
 @options.paths_argument
-@click.option(
-    "--out", type=click.Path(path_type=Path), metavar="FILE", help="Write a .png, .svg or .pdf file."
-)
+@click.option("--out", type=click.Path(path_type=Path), metavar="FILE", help="Write a .png, .svg or .pdf file.")
 @click.option(
     "--metric",
     metavar="COLUMN",

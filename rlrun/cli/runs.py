@@ -131,8 +131,6 @@ def show_command(run: Path, as_json: bool) -> None:
     for key, value in result.settings.items():
         section, dot, name = key.partition(".")
         if value not in (None, "", [], {}):
-            sections.setdefault(section if dot else "settings", []).append(
-                f"{name or key}={setting_text(value)}"
-            )
+            sections.setdefault(section if dot else "settings", []).append(f"{name or key}={setting_text(value)}")
     stdout.line()
     _print_grid({section: "  ".join(items) for section, items in sections.items()})

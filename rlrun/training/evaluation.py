@@ -1,0 +1,123 @@
+"""Scoring a policy on fresh episodes of Gymnasium's own environment, with no TensorFlow."""
+
+import random
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+
+from rlrun import seeds
+from rlrun.envs.making import Recipe, layers
+from rlrun.envs.player import Misbehaviour, Player, first_not_finite
+from rlrun.envs.rollout import failure, seed_globals
+from rlrun.errors import Stopped
+from rlrun.policy.actor import Actor, Held, uniforms
+from rlrun.segment import ENDINGS, GOING, TRUNCATED
+from rlrun.spaces import Layout
+from rlrun.spec.document import merge
+from rlrun.spec.model import EnvSettings, EvalSettings
+from rlrun.spec.settings import validate
+
+CAP = 10_000  # steps, for an environment with no time limit
+_BLOCK = 64  # steps between two checks for NaN, and two draws of noise
+
+
+class Episode(NamedTuple):
+    seed: int
+    """What the environment was reset with."""
+    length: int
+    reward: float
+    ended: str
+    capped: bool
+    cells: list[Any]
+
+
+def evaluation_settings(env: EnvSettings, evaluation: EvalSettings) -> EnvSettings:
+    base = env.model_dump() | ({"kwargs": {}} if evaluation.env.get("id", env.id) != env.id else {})
+    limit = {"max_episode_steps": evaluation.max_episode_steps} if evaluation.max_episode_steps else {}
+    return validate(EnvSettings, merge(base | limit, evaluation.env) | {"info": env.info}, "env")
+
+
+def episode_seeds(seed: int, episodes: int, due: int | None = None) -> list[int]:
+    """Of the periodic evaluation that is due at a step, or of the final one."""
+    stream = (seeds.Stream.FINAL_EVALUATION,) if due is None else (seeds.Stream.PERIODIC_EVALUATION, due)
+    return [seeds.derive(seed, *stream, episode) for episode in range(episodes)]
+
+
+def mean_reward(episodes: Sequence[Episode]) -> float:
+    return float(np.mean([episode.reward for episode in episodes]))
+
+
+def cap_notice(episodes: Sequence[Episode]) -> str | None:
+    capped = sum(episode.capped for episode in episodes)
+    notice = f"evaluation cut {capped} episodes at the cap of {CAP:,} steps; eval.max_episode_steps sets another"
+    return notice if capped else None
+
+
+@contextmanager
+def _own_globals() -> Iterator[None]:
+    """An environment that draws from the global generators must not move them on for training."""
+    states = random.getstate(), np.random.get_state()
+    try:
+        yield
+    finally:
+        random.setstate(states[0])
+        np.random.set_state(states[1])
+
+
+class Evaluator:
+    """Plays episodes one after another, each to its end, so that none is favoured for being short."""
+
+    def __init__(
+        self, recipe: Recipe, layout: Layout, actor: Actor, carry_size: int, noise_size: int, **extra: Any
+    ) -> None:
+        self._layout, self._actor, self._sizes = layout, actor, (carry_size, noise_size)
+        self._columns = layout.empty(_BLOCK + 1, 1)
+        with _own_globals():
+            self.env = recipe.make(**extra)
+        self._player = Player(self.env, layout, recipe.settings, [column[:, 0] for column in self._columns])
+        limited = recipe.settings.atari or any(isinstance(layer, gym.wrappers.TimeLimit) for layer in layers(self.env))
+        self._cap = None if limited else CAP
+
+    def play(
+        self, held: Held, stochastic: bool, seeds: Sequence[int], step: int, on_step: Callable[[], Any]
+    ) -> list[Episode]:
+        """`on_step` is called before each step, and may raise `Stopped`."""
+        self._actor.hold({**held, "deterministic": np.array(not stochastic)})
+        episodes = []
+        with _own_globals():
+            for seed in seeds:
+                try:
+                    episodes.append(self._episode(seed, on_step))
+                except Stopped:
+                    raise
+                except Exception as error:
+                    raise failure(f"the environment of evaluation episode {len(episodes)}", step, error) from None
+        return episodes
+
+    def _episode(self, seed: int, on_step: Callable[[], Any]) -> Episode:
+        layout, player, actor, (carry_size, noise_size) = self._layout, self._player, self._actor, self._sizes
+        rows, masks = list(zip(*self._columns, strict=True)), len(layout.masked)
+        carry, generator = np.zeros((1, carry_size), np.float32), seeds.generator(seed, seeds.Stream.ACTING)
+        seed_globals(seed)
+        player.reset(0, seed)
+        length, total, ended = 0, 0.0, GOING
+        while not ended and length != self._cap:
+            for time, noise in enumerate(uniforms(generator, (_BLOCK, 1, noise_size))):
+                on_step()
+                if masks and (name := layout.dead_end(rows[time][-masks:])):
+                    raise Misbehaviour(f"gave a mask that allows no choice for '{name}' in an episode that goes on")
+                result = actor((*rows[time], carry, noise))
+                carry = result[-1] if carry_size else carry
+                reward, ended = player.step(layout.split_actions(result)[0], time + 1)
+                length, total = length + 1, total + reward
+                if ended or length == self._cap:
+                    break
+            shown = {name: column[: time + 2] for name, column in zip(layout.inputs, self._columns, strict=True)}
+            if found := first_not_finite(shown | {"reward": np.full((1, 1), total)}):
+                raise Misbehaviour(found[0])
+            for column in self._columns:
+                column[0] = column[-1]
+        return Episode(seed, length, total, ENDINGS[ended or TRUNCATED], not ended, player.info_cells())
