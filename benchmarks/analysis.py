@@ -37,9 +37,7 @@ AGENT = {
 
 def write_runs(root: Path, count: int) -> list[Path]:
     """Groups of five seeds, each with a whole spec and eleven evaluations of ten episodes."""
-    spec = Spec.model_validate(
-        {"label": "ppo", "env": {"id": "CartPole-v1"}, "agent": AGENT, "steps": BUDGET}
-    )
+    spec = Spec.model_validate({"label": "ppo", "env": {"id": "CartPole-v1"}, "agent": AGENT, "steps": BUDGET})
     template, random, folders = dump_yaml(spec.model_dump()), np.random.default_rng(0), []
     points = [(due, "periodic") for due in range(10_000, BUDGET + 1, 10_000)] + [(BUDGET, "final")]
     for index in range(count):
@@ -55,9 +53,7 @@ def write_runs(root: Path, count: int) -> list[Path]:
             for due, kind in points
             for episode, reward in enumerate(random.normal(due / 250, 50, 10))
         ]
-        (folder / "evals.csv").write_text(
-            "step,due,kind,episode,length,reward,ended,seconds\n" + "".join(rows)
-        )
+        (folder / "evals.csv").write_text("step,due,kind,episode,length,reward,ended,seconds\n" + "".join(rows))
     return folders
 
 

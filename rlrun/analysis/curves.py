@@ -66,9 +66,7 @@ def evaluation_curve(result: Result, column: str = "reward") -> Curve:
     """The mean of each evaluation."""
     table = result.table("evals")
     due, steps, seconds = (table[name].to_numpy(float) for name in ("due", "step", "seconds"))
-    final = (
-        np.asarray(table["kind"].array) == "final" if "kind" in table.columns else np.zeros(len(table), bool)
-    )
+    final = np.asarray(table["kind"].array) == "final" if "kind" in table.columns else np.zeros(len(table), bool)
     if not result.complete or result.reason == "stop.reward":
         due = np.minimum(due, steps)  # a final evaluation is due at the budget, even if that was not spent
     values = _column(table, column, result, "evals.csv")
@@ -82,9 +80,7 @@ def evaluation_curve(result: Result, column: str = "reward") -> Curve:
         # holds from there on.
         points = points[:, ~(final[rows][first] & (points[1] >= result.steps))]
         end = result.steps if result.reason == "stop.reward" else result.budget
-        points = np.column_stack(
-            [points, [max([end, *points[0]]), result.steps, result.seconds, result.score]]
-        )
+        points = np.column_stack([points, [max([end, *points[0]]), result.steps, result.seconds, result.score]])
     return Curve(*points)
 
 
@@ -93,9 +89,7 @@ def _rows_curve(result: Result, name: str, column: str, window: int) -> Curve:
     values = _column(table, column, result, f"{name}.csv")
     rows = np.isfinite(values)
     steps, seconds = (table[key].to_numpy(float)[rows] for key in ("step", "seconds"))
-    return Curve(
-        steps, steps, seconds, pd.Series(values[rows]).rolling(window, min_periods=1).mean().to_numpy()
-    )
+    return Curve(steps, steps, seconds, pd.Series(values[rows]).rolling(window, min_periods=1).mean().to_numpy())
 
 
 def training_curve(result: Result, column: str = "reward", window: int = WINDOW) -> Curve:

@@ -79,11 +79,7 @@ def _experiments(results: Sequence[Result]) -> list[Group]:
 
 def _changed_midway(result: Result) -> bool:
     resumes = result.record.get("resumes")
-    changes = (
-        [each.get("changes") for each in resumes if isinstance(each, dict)]
-        if isinstance(resumes, list)
-        else []
-    )
+    changes = [each.get("changes") for each in resumes if isinstance(each, dict)] if isinstance(resumes, list) else []
     keys = [str(key) for each in changes if isinstance(each, dict | list) for key in each]
     return any(_splits(key) and key not in ("steps", "label") for key in keys)
 

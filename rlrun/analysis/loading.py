@@ -128,9 +128,7 @@ def find_runs(paths: Iterable[str | os.PathLike[str]], where: Iterable[str] = ()
         found = list(_search(folder, seen))
         results += [item for item in found if isinstance(item, Result)]
         problems += [item for item in found if isinstance(item, str)]
-        if not found and not any(
-            result.path.resolve().is_relative_to(folder.resolve()) for result in results
-        ):
+        if not found and not any(result.path.resolve().is_relative_to(folder.resolve()) for result in results):
             problems.append(f"{folder} holds no run: no folder in it has a run.json or a monitor.csv")
     if not results:
         raise InputError("\n".join(problems))

@@ -30,9 +30,7 @@ def _header(file: Path) -> tuple[float, str]:
     except OSError as error:
         raise InputError(f"{file}: {error.strerror}") from None
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-        raise InputError(
-            f'{file}: the first line should be a monitor\'s, #{{"t_start": …, "env_id": …}}'
-        ) from None
+        raise InputError(f'{file}: the first line should be a monitor\'s, #{{"t_start": …, "env_id": …}}') from None
 
 
 def _files(folder: Path) -> list[Path]:
@@ -77,6 +75,4 @@ def read_monitors(folder: Path) -> MonitorResult:
         "folder": os.path.relpath(method),
     }
     steps, seconds = int(episodes["step"].iloc[-1]), float(episodes["seconds"].iloc[-1])
-    return MonitorResult(
-        folder, settings, "finished", steps, steps, seconds, record={"t_start": min(headers)[0]}
-    )
+    return MonitorResult(folder, settings, "finished", steps, steps, seconds, record={"t_start": min(headers)[0]})

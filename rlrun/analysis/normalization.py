@@ -33,9 +33,7 @@ def read_ranges(path: Path, envs: Iterable[str]) -> Ranges:
         raise InputError(f"{path} is not a table in UTF-8 text; save it as 'CSV UTF-8'") from None
     header = [name.lower() for name in rows[0][1]] if rows else []
     if any(header.count(name) != 1 for name in COLUMNS):
-        raise InputError(
-            f"{path}: the first line should be env,low,high, with commas, not {','.join(header)[:80]!r}"
-        )
+        raise InputError(f"{path}: the first line should be env,low,high, with commas, not {','.join(header)[:80]!r}")
 
     ranges: Ranges = {}
     for line, row in rows[1:]:

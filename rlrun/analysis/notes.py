@@ -21,11 +21,7 @@ class Notes:
 
     def lines(self, limit: int | None = SHOWN) -> Iterator[str]:
         for statement, subjects in self.subjects.items():
-            more = (
-                f"; and {len(subjects) - limit:,} more (see --json)"
-                if limit and len(subjects) > limit
-                else ""
-            )
+            more = f"; and {len(subjects) - limit:,} more (see --json)" if limit and len(subjects) > limit else ""
             yield f"{statement}: {'; '.join(subjects[:limit])}{more}" if subjects else statement
 
 

@@ -77,11 +77,7 @@ def common_scores(
     scores = {}
     for result in results if window else curves:
         # Training curves are long, so only one is in memory at a time.
-        whole = (
-            read_curve(result, lambda r: training_curve(r, window=window), notes)
-            if window
-            else curves[result]
-        )
+        whole = read_curve(result, lambda r: training_curve(r, window=window), notes) if window else curves[result]
         if whole is None:
             continue
         if result.reach < step:

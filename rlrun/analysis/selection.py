@@ -45,9 +45,7 @@ def _is_number(value: Any) -> TypeGuard[float]:
 def _equals(value: Any, wanted: Any, typed: str) -> bool:
     if isinstance(value, str):  # only * is special, so that a name with brackets matches itself
         return fnmatchcase(value, re.sub(r"([\[?])", r"[\1]", typed))
-    return value == wanted or (
-        isinstance(value, list) and any(_equals(item, wanted, typed) for item in value)
-    )
+    return value == wanted or (isinstance(value, list) and any(_equals(item, wanted, typed) for item in value))
 
 
 def select(results: list[Result], conditions: Iterable[str]) -> list[Result]:

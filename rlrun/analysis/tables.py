@@ -52,7 +52,5 @@ def as_numbers(column: pd.Series, path: Path, first_line: int = 2) -> pd.Series:
     if not (finite := np.isfinite(values)).all():
         row = finite.idxmin()
         found = "is empty or NaN" if pd.isna(column[row]) else f"is {str(column[row])!r}"
-        raise InputError(
-            f"{path}: line {row + first_line}: {column.name} {found}, not a plain number such as 1234.5"
-        )
+        raise InputError(f"{path}: line {row + first_line}: {column.name} {found}, not a plain number such as 1234.5")
     return values.astype(float)

@@ -53,9 +53,7 @@ def _panel(lines: Sequence[Line], chart: Chart, width: int, height: int, colour:
 
     for line, symbol in zip(lines, symbols, strict=True):
         key = Text("──" if symbol == "braille" else symbol * 2, PALETTE[styles[line.name] % len(PALETTE)])
-        yield Text.assemble(
-            "  ", key, " ", printable(line.name), f" ({line.runs} runs)" if line.runs > 1 else ""
-        )
+        yield Text.assemble("  ", key, " ", printable(line.name), f" ({line.runs} runs)" if line.runs > 1 else "")
 
 
 def chart_text(chart: Chart, width: int, height: int = 18, colour: bool = True) -> Text:

@@ -100,9 +100,7 @@ def test_normalised_scores(two_envs):
 
 
 def test_ranges_as_a_spreadsheet_saves_them(tmp_path):
-    (path := tmp_path / "ranges.csv").write_bytes(
-        b"\xef\xbb\xbfHigh, Env ,low,\r\n,,,\r\n1E+03, A ,-5.5,\r\n"
-    )
+    (path := tmp_path / "ranges.csv").write_bytes(b"\xef\xbb\xbfHigh, Env ,low,\r\n,,,\r\n1E+03, A ,-5.5,\r\n")
     assert read_ranges(path, ["A"]) == {"A": (-5.5, 1000)}
 
 

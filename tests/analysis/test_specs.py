@@ -6,12 +6,8 @@ from rlrun.analysis.specs import read_spec
 from rlrun.errors import InputError
 from rlrun.spec.text import dump_yaml
 
-tricky = st.sampled_from(
-    ["no", "on", "695e0514", "1e3", "1_000", "010", "1:30", "2026-01-01", "=1", "~", "", "?a"]
-)
-scalars = (
-    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | tricky | st.text("ab []:#'é")
-)
+tricky = st.sampled_from(["no", "on", "695e0514", "1e3", "1_000", "010", "1:30", "2026-01-01", "=1", "~", "", "?a"])
+scalars = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | tricky | st.text("ab []:#'é")
 keys = st.sampled_from(["name", "tags", "env", "from", "y"])
 values = st.recursive(scalars, lambda inner: st.lists(inner) | st.dictionaries(keys, inner), max_leaves=8)
 

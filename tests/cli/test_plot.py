@@ -31,9 +31,7 @@ def test_names_stay_text(arguments):
 
 
 def test_any_metric_against_seconds():
-    line = json.loads(rlrun("plot", "--metric", "entropy/move", "--x", "seconds", "--json").stdout)["lines"][
-        0
-    ]
+    line = json.loads(rlrun("plot", "--metric", "entropy/move", "--x", "seconds", "--json").stdout)["lines"][0]
     assert (line["x"], line["y"]) == (list(range(3, 11)), [n / 10 for n in range(3, 11)])
 
 

@@ -25,9 +25,7 @@ def test_bounds_differ_by_element_and_zero_width_adds_nothing(make):
         )
     for index, x in ((0, 0.3), (2, 1.0)):
         alone, other = make(1.5, 1.2, low[index], high[index]), make(2, 1, low[index], high[index])
-        assert_allclose(
-            np.array(values)[:, index], [alone.log_prob(x), alone.entropy(), alone.kl(other)], 1e-5
-        )
+        assert_allclose(np.array(values)[:, index], [alone.log_prob(x), alone.entropy(), alone.kl(other)], 1e-5)
     assert_array_equal(np.array(values)[:, 1], 0)
     gradients = np.array(tape.gradient(values, parameters))
     assert np.isfinite(gradients).all()
@@ -67,9 +65,7 @@ def test_beta_falls_back_when_every_try_fails():
     assert 0.1 < Beta(1, 2, 0, 1).sample_from(uniforms) < 1 / 3
 
 
-@pytest.mark.parametrize(
-    ("mean", "log_std", "error"), [(30, 0, 1e-4), (0, -8, 1e-5), (1, 1, 1e-4), (0, 2, 0.07)]
-)
+@pytest.mark.parametrize(("mean", "log_std", "error"), [(30, 0, 1e-4), (0, -8, 1e-5), (1, 1, 1e-4), (0, 2, 0.07)])
 def test_squashed_entropy_at_saturation(mean, log_std, error):
     def weighted_log_slope(z):
         return -2 * np.log(np.cosh(mean + np.exp(log_std) * z)) * stats.norm.pdf(z)

@@ -108,9 +108,7 @@ CASES = {
         mode=1,
         dtype=tf.int32,
     ),
-    "bernoulli": Case(
-        Bernoulli, bernoulli, (0.7,), (-1.0,), ([-1e4, -90, 0, 1e4],), [False, True], True, tf.bool
-    ),
+    "bernoulli": Case(Bernoulli, bernoulli, (0.7,), (-1.0,), ([-1e4, -90, 0, 1e4],), [False, True], True, tf.bool),
     "gaussian": gaussian_case(Gaussian, gaussian, [-4.0, 0.1, 3.0], 0.4),
     "squashed": gaussian_case(
         SquashedGaussian, squashed, [-0.49, 0.1, 1.99], 0.75 + 1.25 * np.tanh(0.4), low=LOW, high=HIGH
@@ -191,9 +189,7 @@ def test_temperature_zero_is_the_mode(case):
 @each_class
 def test_each_element_can_have_its_own_temperature(case):
     distribution, cold = case.make(*case.tiled(40)), np.arange(40) % 2 == 0
-    assert_array_equal(
-        distribution.draw(cold, 0), np.where(cold, distribution.mode(), distribution.sample(0))
-    )
+    assert_array_equal(distribution.draw(cold, 0), np.where(cold, distribution.mode(), distribution.sample(0)))
 
 
 @each_class
@@ -255,9 +251,7 @@ def test_compiled_kl_has_the_fisher_information_as_its_curvature(case):
         old, new = case.make(*map(tf.stop_gradient, parameters)), case.make(*parameters)
 
         def slope(values):
-            return sum(
-                g * np.float32(d) for g, d in zip(tf.gradients(values, parameters), direction, strict=True)
-            )
+            return sum(g * np.float32(d) for g, d in zip(tf.gradients(values, parameters), direction, strict=True))
 
         curvatures = [slope(slope(kl)) for kl in (old.kl(new), new.kl(old))]
         return curvatures, slope(new.log_prob(case.points[0]) + new.entropy())
@@ -288,8 +282,7 @@ def test_xla_and_litert_act_as_tensorflow_does(case, shape):
         return {"mode": distribution.mode(), "sample": sample(), "tempered": sample(temperature)}
 
     signature = [tf.TensorSpec([], name="temperature")] + [
-        tf.TensorSpec([None, *each.shape[1:]], each.dtype, f"input{index}")
-        for index, each in enumerate(inputs)
+        tf.TensorSpec([None, *each.shape[1:]], each.dtype, f"input{index}") for index, each in enumerate(inputs)
     ]
     function = tf.function(act, autograph=False).get_concrete_function(*signature)
     assert not {"Shape", "Erfc", "Lgamma", "Softplus"} & {op.type for op in function.graph.get_operations()}
