@@ -1,0 +1,43 @@
+import subprocess
+import sys
+from itertools import count
+
+import pytest
+from hypothesis import settings
+
+from rlrun import backend
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_sessionstart():
+    """One thread, as a command would choose for these small networks."""
+    backend.configure("cpu", 1)
+
+
+@pytest.fixture
+def train(tmp_path):
+    """Trains in this process, from dotted settings, into a new folder unless `out` is given."""
+    import rlrun
+
+    numbers = count()
+
+    def train(settings, out=None, **options):
+        spec = {"eval.every": 0, "eval.episodes": 2} | settings
+        return rlrun.train(spec, out=out or tmp_path / f"run-{next(numbers)}", **options)
+
+    return train
+
+
+@pytest.fixture
+def command(tmp_path):
+    """Runs `rlrun` as a process of its own in `tmp_path`."""
+
+    def command(*words, **options):
+        arguments = [sys.executable, "-m", "rlrun", *map(str, words)]
+        return subprocess.run(
+            arguments, **{"cwd": tmp_path, "capture_output": True, "text": True, "timeout": 300} | options
+        )
+
+    return command
