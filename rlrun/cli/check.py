@@ -1,9 +1,9 @@
 """`rlrun check`."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import click
-from rich.table import Table
 
 from rlrun.cli import arguments
 from rlrun.cli.output import format_number, json_option, print_json, results_only, stdout
@@ -11,14 +11,11 @@ from rlrun.machine import format_bytes
 from rlrun.spec.text import dump_yaml
 
 
-def _section(title: str, rows: list[tuple[str, ...]]) -> None:
-    grid = Table.grid(padding=(0, 2))
-    for _ in range(max(map(len, rows), default=0)):
-        grid.add_column(overflow="fold")
-    for row in rows:
-        grid.add_row(*row)
+def _section(title: str, rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     stdout.print(f"\n{title}", style="bold")
-    stdout.print(grid)
+    for row in rows:
+        stdout.print("  ".join(map(str.ljust, row, widths)).rstrip(), soft_wrap=True)
 
 
 def _show(report: dict[str, Any]) -> None:
@@ -33,19 +30,15 @@ def _show(report: dict[str, Any]) -> None:
     memory, trial = report["memory"], report["trial"]
     replay = f", of which {format_bytes(memory['replay'])} for replay" if memory["replay"] else ""
     rewards = " to ".join(map(format_number, trial["rewards"]))
+    episodes = f"{trial['episodes']} episode{'s' * (trial['episodes'] != 1)}"
     rows = [
         ("collector", report["collector"]),
         ("cycles", f"{report['cycles']:,} of {report['cycle']:,} steps"),
-        (
-            "memory",
-            f"{format_bytes(memory['needed'])} for data{replay}; {format_bytes(memory['available'])} available",
-        ),
-        (
-            "trial",
-            f"{trial['steps']} steps within the spaces: {trial['episodes']} episodes ended, rewards {rewards}",
-        ),
+        ("memory", f"{format_bytes(memory['needed'])} for data{replay}; {format_bytes(memory['available'])} available"),
+        ("trial", f"{trial['steps']} steps: {episodes} ended, rewards {rewards}"),
+        *(("warning", warning) for warning in trial["warnings"]),
     ]
-    _section("Run", rows)  # type: ignore[arg-type]
+    _section("Run", rows)
 
 
 @click.command("check")

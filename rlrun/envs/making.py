@@ -87,7 +87,7 @@ class Recipe:
         arguments = ({"frameskip": 1} if settings.atari else {}) | copy.deepcopy(settings.kwargs) | extra
         with blame("env.id"):
             maker = registration.entry_point
-            maker = gym.envs.registration.load_env_creator(maker) if isinstance(maker, str) else maker
+            maker = self.code.attribute(maker) if isinstance(maker, str) else maker
             _check_arguments("env.kwargs", maker, registration.kwargs | arguments)  # type: ignore[arg-type]
         with blame("env.kwargs" if settings.kwargs else "env.id"), warnings.catch_warnings():
             warnings.simplefilter("ignore")

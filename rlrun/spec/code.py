@@ -88,6 +88,11 @@ class Code:
         before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
         try:
             return importlib.import_module(_module_name(root, files[0]) if place.endswith(".py") else place)
+        except ImportError as error:
+            if place.endswith(".py") and (error.name == root.name or "relative import" in str(error)):
+                module = ".".join(Path(place).with_suffix("").parts)
+                raise InputError(f"{error}; name a file within a package as a module, as in {module}:Name") from None
+            raise
         finally:
             sys.dont_write_bytecode = before
 

@@ -91,7 +91,7 @@ def merge(defaults: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, An
     merged = dict(defaults)
     for name, value in given.items():
         default = defaults.get(name)
-        if name in ("optimizer", "normalize") and isinstance(value, str | bool):
+        if (name, type(value)) in (("optimizer", str), ("normalize", bool)):
             value = _section(name, value)
         if isinstance(value, dict) and not {"from", "to"} <= set(value):
             default = _section(name, default) if isinstance(default, dict) or "to" in value else {}

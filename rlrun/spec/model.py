@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BeforeValidator, ConfigDict, Field, JsonValue, SerializeAsAny
 
+from rlrun.spec import schema
 from rlrun.spec.settings import AnyCase, Count, ListOrOne, Positive, Settings, Whole
 
 Summary = Literal[
@@ -77,7 +78,7 @@ class EnvSettings(Settings):
     timeout: Positive = 60.0
     """Seconds after which a worker that is still in one step counts as hung."""
     backend: Annotated[Literal["auto", "compiled", "gymnasium"], AnyCase] = "auto"
-    """`auto` takes the compiled twin where one matches, and Gymnasium's own otherwise."""
+    """`compiled` or `gymnasium`. `auto` takes the compiled twin where one matches."""
 
 
 class AgentChoice(Settings):
@@ -147,13 +148,13 @@ class Spec(Settings):
     label: str | None = None
     """Names the method in comparisons. Default: the agent's type and the agent settings given."""
     tags: Annotated[list[str], ListOrOne] = Field(default_factory=list)
-    """Free text."""
+    """Words of your own, which change nothing."""
     notes: str = ""
-    """Free text."""
+    """Free text, which changes nothing."""
     seed: Whole = 0
     """Seeds the weights, the noise and the environments."""
     device: Annotated[Literal["cpu", "gpu"], AnyCase] = "cpu"
-    """Where learning runs."""
+    """Where learning runs: cpu or gpu."""
     threads: Annotated[Count, Field(le=1024)] | None = None
     """Threads for learning. They change the last bits of a result. Default: by the network's size."""
     steps: Count
@@ -162,14 +163,20 @@ class Spec(Settings):
     """A run whose latest weights this one starts from, relative to the spec."""
     env: EnvSettings
     agent: SerializeAsAny[AgentChoice]
-    eval: EvalSettings = EvalSettings.model_construct()
-    stop: StopSettings = StopSettings.model_construct()
-    checkpoint: CheckpointSettings = CheckpointSettings.model_construct()
-    log: LogSettings = LogSettings.model_construct()
+    eval: EvalSettings = Field(default_factory=EvalSettings)
+    stop: StopSettings = Field(default_factory=StopSettings)
+    checkpoint: CheckpointSettings = Field(default_factory=CheckpointSettings)
+    log: LogSettings = Field(default_factory=LogSettings)
     summaries: Annotated[list[Summary], ListOrOne, BeforeValidator(_all_or_list)] = ["reward", "entropy"]
-    """Figures for `metrics.csv` and TensorBoard besides the losses, or `all`."""
+    """Figures for `metrics.csv` and TensorBoard besides the losses: `all`, or some of reward, distribution,
+    entropy, action-value, loss, kl, update-norm, updates and variables."""
     sweep: dict[str, Any] | None = Field(default=None, exclude=True)
     """The search that `rlrun sweep` makes; `rlrun train` ignores it."""
+
+    @classmethod
+    def _hint(cls, unknown: str, names: list[str]) -> str:
+        homes = schema.homes(unknown)
+        return f"did you mean {' or '.join(map(repr, homes))}?" if homes else super()._hint(unknown, names)
 
 
 def flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -56,9 +56,16 @@ class Settings(BaseModel):
             names = [field.alias or name for name, field in cls.model_fields.items()]
             for key in given:
                 if key not in names:
-                    context = {"key": str(key), "hint": suggest(key, names)}
+                    context = {"key": str(key), "hint": cls._hint(str(key), names)}
                     raise PydanticCustomError("unknown_key", "unknown setting; {hint}", context)
+            # A section or a list with nothing beneath it, as when its lines are commented out, is empty.
+            empty = [name for name, field in cls.model_fields.items() if field.default_factory]
+            return {key: value for key, value in given.items() if value is not None or key not in empty}
         return given
+
+    @classmethod
+    def _hint(cls, unknown: str, names: list[str]) -> str:
+        return suggest(unknown, names)
 
 
 S = TypeVar("S", bound=Settings)
@@ -74,7 +81,7 @@ class Schedule(Settings):
     over: Count | None = None
     """The steps that the change takes. Default: the budget."""
     shape: Annotated[Literal["linear", "cosine", "exponential"], AnyCase] = "linear"
-    """The path between the two."""
+    """The path between the two: linear, cosine or exponential."""
 
     @model_validator(mode="after")
     def _reachable(self) -> Self:
@@ -111,7 +118,7 @@ def with_defaults(**defaults: Any) -> Callable[[type[S]], type[S]]:
 
     def decorate(kind: type[S]) -> type[S]:
         for name, default in defaults.items():
-            kind.model_fields[name].default = default
+            kind.model_fields[name].default, kind.model_fields[name].default_factory = default, None
         kind.model_rebuild(force=True)
         return kind
 
@@ -130,7 +137,7 @@ def _explain(error: ErrorDetails) -> str:
     if kind == "model_type":
         return f"should be a mapping of settings, not {given!r}"
     wanted = error["msg"].replace("Input should", "should").replace("a valid boolean", "true or false")
-    return f"{wanted}, not {given!r}"
+    return f"{wanted}, not {'an empty value' if given is None else repr(given)}"
 
 
 def validate(kind: type[S], given: Any, *within: str) -> S:

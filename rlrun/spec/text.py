@@ -126,5 +126,5 @@ def dump_yaml(data: Any, flow: bool = False) -> str:
     yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
     yaml.width = MAX_BYTES
     stream = io.StringIO()
-    yaml.dump([data] if flow else data, stream)
-    return stream.getvalue().strip()[1:-1] if flow else stream.getvalue()
+    yaml.dump({"_": data} if flow else data, stream)
+    return stream.getvalue().strip().removeprefix("{_:")[:-1].strip() if flow else stream.getvalue()

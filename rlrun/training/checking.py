@@ -1,7 +1,9 @@
 """A dry run of a spec, as `rlrun check` makes."""
 
+import copy
 import math
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,8 @@ import numpy as np
 from rlrun import machine, schedules
 from rlrun.envs.rollout import Job, Rollout
 from rlrun.policy.actor import uniforms
+from rlrun.segment import Segment
+from rlrun.spaces import Layout
 from rlrun.spec.document import Document
 from rlrun.stopping import Stop
 from rlrun.training.options import Options
@@ -17,10 +21,34 @@ from rlrun.training.plan import Plan, prepare
 STEPS = 200
 
 
+def _without_bounds(layout: Layout) -> Layout:
+    """Training takes floats outside their Box, so the trial should not stop at them."""
+    loose = copy.copy(layout)
+    loose.observations = [
+        replace(part, low=np.full(part.shape, -np.inf), high=np.full(part.shape, np.inf))
+        if part.space.dtype.kind == "f"
+        else part
+        for part in layout.observations
+    ]
+    return loose
+
+
+def _overstepped(layout: Layout, segment: Segment) -> list[str]:
+    found = []
+    for part in (each for each in layout.observations if each.space.dtype.kind == "f"):
+        seen = np.concatenate([segment.observations[part.name], segment.next_observations[part.name]])
+        low, high = (np.clip(bound.astype(float), -3e38, 3e38).astype(seen.dtype) for bound in (part.low, part.high))
+        beyond = np.maximum(low - seen, seen - high).max()
+        if beyond > 0:
+            found.append(f"'{part.name}' left its Box by up to {beyond:.3g}; training takes it as it is")
+    return found
+
+
 def _step_environment(plan: Plan, program: Any) -> dict[str, Any]:
     """One environment, under the first policy."""
     agent, acting = program.agent, program.acting
-    job = Job(plan.recipe, plan.layout, acting.actor_maker(), agent.carry_size, 1, STEPS, plan.spec.seed, debug=True)
+    layout = _without_bounds(plan.layout)
+    job = Job(plan.recipe, layout, acting.actor_maker(), agent.carry_size, 1, STEPS, plan.spec.seed, debug=True)
     held = acting.held(acting.packed_weights().numpy(), schedules.table(schedules.numbers(plan.settings), np.array(0)))
     with closing(Rollout(job, range(1), Stop())) as rollout:
         rollout.start(0, None)
@@ -29,6 +57,7 @@ def _step_environment(plan: Plan, program: Any) -> dict[str, Any]:
         "steps": STEPS,
         "episodes": int(np.count_nonzero(rolled.ended)),
         "rewards": [rolled.rewards.min(), rolled.rewards.max()],
+        "warnings": _overstepped(plan.layout, rolled.segment),
     }
 
 

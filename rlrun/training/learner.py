@@ -4,6 +4,7 @@ import atexit
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
@@ -13,16 +14,16 @@ from gymnasium import Space
 
 from rlrun import backend, seeds
 from rlrun.errors import InputError
-from rlrun.policy.actor import uniforms
+from rlrun.policy.actor import Actor, Held, uniforms
 from rlrun.runs.folder import Run
 from rlrun.segment import GOING, TERMINATED, TRUNCATED
 from rlrun.spaces import Layout
 from rlrun.spec.document import Source, load
 from rlrun.spec.model import NO_ENV
-from rlrun.training import batches
+from rlrun.training.batches import BOOL, FLOAT, Batches, checked
 from rlrun.training.opening import examine
 from rlrun.training.options import Options
-from rlrun.training.pending import Envs, Pending
+from rlrun.training.pending import BACKLOG, Envs, Outcomes, Pending
 
 backend.import_tensorflow()
 
@@ -49,6 +50,14 @@ class _Simulator:
 
     def close(self) -> None:
         pass
+
+
+@dataclass
+class _Holder:
+    """An actor, and the weights that it was last given."""
+
+    actor: Actor
+    held: Held | None = None
 
 
 class Learner:
@@ -81,16 +90,17 @@ class Learner:
         plan, agent = self._session.plan, self._session.program.agent
         self.count: int = plan.count
         self.path: Path = self._session.folder
-        self._pending = Pending(
-            self._layout, plan.settings.horizon, self.count, agent.carry_size, agent.memory is not None
-        )
-        self._waiting: set[int] = set()
-        self._log: list[tuple[Envs, Any, Any, bool]] = []  # since the last cycle: envs, rewards, endings, taken
-        self._begun = np.zeros(self.count, bool)
+        backlog = BACKLOG if agent.memory else 0
+        self._pending = Pending(self._layout, plan.settings.horizon, self.count, agent.carry_size, backlog)
+        self._outcomes = Outcomes(self.count)
+        self._waiting: set[int] = set()  # for `observe`
+        self._everyone = slice(None), list(range(self.count))
         # Unrecorded steps have a carry and noise of their own, so that they change nothing in training.
         self._carries = np.zeros((2, self.count, agent.carry_size), np.float32)
         self._noises = [self._noise(seeds.Stream.FINAL_EVALUATION), self._noise(seeds.Stream.ACTING)]
-        self._actor = lru_cache(maxsize=8)(self._make_actor)
+        self._recurrent = agent.carry_size > 0
+        self._holder = lru_cache(maxsize=64)(self._make_holder)
+        self._batches = lru_cache(maxsize=64)(lambda size: Batches(self._layout, size))
         self._hold(self._session.program.acting.packed_weights().numpy())
         self._since = self._session.seconds
         if self._session.done:
@@ -117,28 +127,26 @@ class Learner:
         while True:
             yield from uniforms(generator, (64, self.count, size))
 
-    def _make_actor(self, size: int, deterministic: bool) -> list[Any]:
+    def _make_holder(self, size: int, deterministic: bool) -> _Holder:
         actor = self._session.program.acting.actor_maker()(size)
         actor.hold({"deterministic": np.array(deterministic)})
-        return [actor, None]  # with the values that it holds
+        return _Holder(actor)
 
     def _hold(self, packed: np.ndarray) -> None:
         self._numbers = self._session.numbers(1)[0]
         self._held = self._session.program.acting.held(packed, self._numbers)
 
-    def _choose(self, envs: Sequence[int] | None) -> tuple[Envs, Sequence[int]]:
+    def _choose(self, envs: Any) -> tuple[Envs, list[int]]:
         if envs is None:
-            return slice(None), range(self.count)
+            return self._everyone
         chosen = np.asarray(envs)
         listed = chosen.tolist()
-        if (
-            chosen.ndim != 1
-            or chosen.dtype.kind not in "iu"
-            or len(set(listed)) < len(listed)
-            or not 0 <= min(listed) <= max(listed) < self.count
-        ):
+        if listed == []:
+            return chosen.astype(int), listed
+        is_indices = chosen.ndim == 1 and chosen.dtype.kind in "iu"
+        if not (is_indices and len(set(listed)) == len(listed) and 0 <= min(listed) <= max(listed) < self.count):
             raise InputError(f"envs should list different indices below env.count, {self.count}, not {envs!r}")
-        return chosen, listed
+        return self._everyone if listed == self._everyone[1] else (chosen, listed)
 
     def act(
         self,
@@ -150,24 +158,26 @@ class Learner:
     ) -> Any:
         """An action for each environment. Unless `record` is false, `observe` must follow for each."""
         (where, listed), layout, record = self._choose(envs), self._layout, record and not self._closed
+        if not listed:
+            return []
         if record and not self._waiting.isdisjoint(listed):
-            raise InputError(
-                f"environment {min(self._waiting.intersection(listed))} has acted already; call observe or reset first"
-            )
-        inputs = batches.inputs(layout, observations, masks, len(listed))
+            first = min(self._waiting.intersection(listed))
+            raise InputError(f"environment {first} has acted already; call observe or reset first")
+        inputs = self._batches(len(listed))(observations, masks)
         if masks is not None and (name := layout.dead_end(inputs[len(layout.observations) :])):
             raise InputError(f"after step {self.steps}, a mask allows no choice for '{name}'")
-        entry, carries = self._actor(len(listed), bool(deterministic)), self._carries[int(record)]
-        if entry[1] is not self._held:
-            entry[0].hold(self._held)
-            entry[1] = self._held
-        carry, parts = carries[where], len(layout.actions)
-        result = entry[0]((*inputs, carry, next(self._noises[record])[where]))
+        holder = self._holder(len(listed), bool(deterministic))
+        if holder.held is not self._held:
+            holder.actor.hold(self._held)
+            holder.held = self._held
+        own, parts = 1 if record else 0, len(layout.actions)
+        inputs.append(self._carries[own, where])
+        result = holder.actor([*inputs, next(self._noises[own])[where]])
         if record:
-            self._pending.acted(where, [*inputs, carry, *result[parts : 2 * parts]])
+            self._pending.acted(where, inputs + result[parts : 2 * parts])
             self._waiting.update(listed)
-        if carry.size:
-            carries[where] = result[-1]
+        if self._recurrent:
+            self._carries[own, where] = result[-1]
         return layout.split_actions(result)
 
     def observe(
@@ -181,43 +191,41 @@ class Learner:
     ) -> None:
         """What followed the actions. At an episode's end, give its true final observation."""
         where, listed = self._choose(envs)
+        if not listed:
+            return
         if not (self._closed or self._waiting.issuperset(listed)):
             raise InputError(f"environment {min(set(listed) - self._waiting)} has no action to observe; call act first")
         shape = (len(listed),)
-        rewards = np.array(batches.checked("rewards", rewards, shape, float))
-        terminated, truncated = (
-            batches.checked("terminated", terminated, shape, bool),
-            batches.checked("truncated", truncated, shape, bool),
-        )
-        following = batches.inputs(self._layout, next_observations, next_masks, len(listed))
-        ended = np.where(terminated, TERMINATED, truncated * TRUNCATED)
-        if self._carries.size:
-            self._carries[int(not self._closed), where] *= (ended == GOING)[:, None]
+        rewards = checked("rewards", rewards, shape, FLOAT)
+        over = checked("terminated", terminated, shape, BOOL).tolist()
+        cut = checked("truncated", truncated, shape, BOOL).tolist()
+        ended = [GOING] * len(listed)
+        if True in over or True in cut:
+            ended = [TERMINATED if over[row] else TRUNCATED if cut[row] else GOING for row in range(len(listed))]
+        following = self._batches(len(listed))(next_observations, next_masks)
+        if self._recurrent and any(ended):
+            self._carries[0 if self._closed else 1, np.compress(ended, listed)] = 0
         if self._closed:
             return
         self._waiting.difference_update(listed)
-        self._begun[where] = ended == GOING
-        self._log.append((where, rewards, ended, True))
+        self._outcomes.add(listed, rewards.tolist(), ended)
         if self._pending.observed(where, [rewards, ended, *following]):
             self._learn()
 
     def reset(self, envs: Sequence[int] | None = None, record: bool = True) -> None:
         """Aborts these environments' episodes, as cut-offs. Without `record`, starts unrecorded episodes."""
-        _, listed = self._choose(envs)
-        self._carries[0, listed] = 0
-        if record and not self._closed:
-            self._carries[1, listed] = 0
-            self._waiting.difference_update(listed)
-            self._session.program.cut_episodes(np.isin(range(self.count), self._pending.cut(np.array(listed))))
-            self._log.append((np.array(listed), 0.0, self._begun[listed] * TRUNCATED, False))
-            self._begun[listed] = False
+        chosen = np.array(self._choose(envs)[1], int)
+        if self._closed or not record:
+            self._carries[0, chosen] = 0
+            return
+        self._carries[1, chosen] = 0
+        self._waiting.difference_update(chosen.tolist())
+        self._outcomes.abort(chosen.tolist())
+        if len(in_memory := self._pending.cut(chosen)):
+            self._session.program.cut_episodes(np.isin(range(self.count), in_memory))
 
-    def _take_log(self, reports: list[np.ndarray]) -> Cycles:
-        shape = (len(self._log), self.count)
-        rewards, ended, taken = np.zeros(shape), np.zeros(shape, np.int32), np.zeros(shape, bool)
-        for row, (where, *values) in enumerate(self._log):
-            rewards[row, where], ended[row, where], taken[row, where] = values
-        self._log.clear()
+    def _take_cycles(self, reports: list[np.ndarray]) -> Cycles:
+        rewards, ended, taken = self._outcomes.take()
         return Cycles(np.array(reports), rewards, ended, {}, taken=taken)
 
     def _learn(self) -> None:
@@ -227,8 +235,8 @@ class Learner:
             report, packed = session.program.learn_segment(
                 self._pending.segment(), self._numbers, seed, session.position.cycles
             )
-            self._pending.advance(list(self._waiting))
-            session.record(self._take_log([report]), self._since)
+            self._pending.advance()
+            session.record(self._take_cycles([report]), self._since)
             session.serve_duties()
         except Exception:
             self._closed = True
@@ -250,8 +258,8 @@ class Learner:
                     session.finish()
                 else:
                     session.suspend("closed")
-                    if self._log:
-                        session.recorder.episodes(session.steps, self._take_log([]), self._since, session.seconds)
+                    if self._outcomes:
+                        session.recorder.episodes(session.steps, self._take_cycles([]), self._since, session.seconds)
         return Run(self.path)
 
     def __enter__(self) -> Self:

@@ -111,7 +111,8 @@ def _check_actions(name: str, agent: "type[Agent]", layout: Layout, code: Code) 
         )
 
 
-def _agent_settings(agent: "type[Agent]", given: dict[str, Any], layout: Layout, count: int, budget: int) -> Any:
+def agent_settings(agent: "type[Agent]", given: dict[str, Any], layout: Layout, count: int, budget: int) -> Any:
+    """What the user gave, over the agent's defaults for this task, over the declared ones."""
     from rlrun.agents.agent import Task
 
     fields = agent.Settings.model_fields
@@ -165,12 +166,9 @@ def _find_twin(spec: Spec, registration: Any) -> "Twin | None":
     }
     obstacles = [f"env.{name}" for name, value in needs.items() if value]
     if env.backend == "compiled" and (twin is None or obstacles):
-        cause = (
-            f"a compiled environment takes no {obstacles[0]}"
-            if twin
-            else f"{env.id} with these kwargs has no compiled twin"
-        )
-        raise SettingError("env.backend", f"{cause}; use auto or gymnasium")
+        cause = f"a compiled environment takes no {obstacles[0]}" if twin else f"{env.id} has no compiled twin"
+        cause += " for these kwargs" * bool(env.kwargs and not twin)
+        raise SettingError("env.backend", f"it is 'compiled', and {cause}; set env.backend=auto")
     return None if obstacles or env.backend == "gymnasium" else twin
 
 
@@ -192,6 +190,21 @@ def _label(given: dict[str, Any]) -> str:
     return " ".join([name, *others])
 
 
+def _check_driven(spec: Spec) -> None:
+    env = spec.env
+    unused = {"train_wrappers": env.train_wrappers, "workers": env.workers, "frame_stack": (env.frame_stack or 1) > 1}
+    for name, value in unused.items():
+        if value:
+            raise SettingError(f"env.{name}", "a Learner's simulator steps itself, so this would have no effect")
+    if env.id == NO_ENV and spec.stop.reward is not None:
+        raise SettingError("stop.reward", "this needs evaluations, and so an env.id to evaluate on")
+
+
+def _default_name(spec: Spec, agent: str) -> str:
+    env = "learner" if spec.env.id == NO_ENV else spec.env.id
+    return f"{env.rpartition(':')[2].rpartition('/')[2]}-{agent.rpartition(':')[2]}"
+
+
 def prepare(document: Document, first_budget: int | None = None, layout: Layout | None = None) -> Plan:
     """Raises `InputError` for whatever is wrong, and writes nothing.
 
@@ -207,10 +220,8 @@ def _prepare(document: Document, first_budget: int | None, layout: Layout | None
     given, budget, registration = spec.agent.model_dump(), first_budget or spec.steps, None
     given["type"] = name = given["type"] if ":" in given["type"] else given["type"].lower()
     has_env, driven = spec.env.id != NO_ENV, layout is not None
-    if driven and (spec.env.train_wrappers or spec.env.workers or (spec.env.frame_stack or 1) > 1):
-        raise SettingError(
-            "env", "a Learner's simulator steps itself, so it takes no train_wrappers, workers or frame_stack"
-        )
+    if driven:
+        _check_driven(spec)
     if has_env:
         env, own_layout, registration = _resolve_env(spec.env, code)
         if layout is not None:
@@ -226,7 +237,7 @@ def _prepare(document: Document, first_budget: int | None, layout: Layout | None
     count = spec.env.count or max(agent.environments, spec.env.workers)
     if spec.env.workers > count:
         raise SettingError("env.workers", f"{spec.env.workers} is more than env.count, {count}")
-    settings = _agent_settings(agent, given, layout, count, budget)
+    settings = agent_settings(agent, given, layout, count, budget)
     if spec.steps < count * settings.horizon:
         raise SettingError(
             "steps",
@@ -235,7 +246,7 @@ def _prepare(document: Document, first_budget: int | None, layout: Layout | None
         )
     twin = None if driven else _find_twin(spec, registration)
     resolved = {
-        "name": spec.name or f"{spec.env.id.rpartition(':')[2].rpartition('/')[2]}-{name.rpartition(':')[2]}",
+        "name": spec.name or _default_name(spec, name),
         "label": spec.label or _label(given),
         "threads": spec.threads or _default_threads(settings),
         "env": spec.env.model_copy(update={"count": count, "backend": "compiled" if twin else "gymnasium"}),
