@@ -77,7 +77,8 @@ class Lines(Display):
             self._tenth, self._seconds = tenth, progress.seconds
             self.message(
                 f"step {progress.steps:,} of {progress.budget:,}: reward {format_number(progress.reward)}, "
-                f"length {format_number(progress.length)}, evaluation {format_number(progress.evaluation)}; {self.pace()}"
+                f"length {format_number(progress.length)}, evaluation {format_number(progress.evaluation)}; "
+                f"{self.pace()}"
             )
 
 

@@ -1,0 +1,1 @@
+"""Many runs of one spec. A set of seeds is a sweep without parameters."""
