@@ -4,7 +4,8 @@ import re
 import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
-from os.path import dirname, sep
+from itertools import takewhile
+from os.path import basename, dirname, sep
 
 _PACKAGE = dirname(__file__) + sep
 
@@ -52,6 +53,14 @@ def describe(error: BaseException) -> str:
     lines = traceback.StackSummary.from_list(foreign or report.stack).format()
     text = "".join([*report.format_exception_only(), "Traceback (most recent call last):\n", *lines])
     return re.sub(r'File "[^"]*[/\\]', 'File "', text).rstrip()
+
+
+def describe_dump(dump: str) -> str:
+    """The frames in a dump of `faulthandler` that rlrun called, as lines to add to a message."""
+    frames = re.findall(r'File "(.*)", (line \d+) in (.*)', dump)  # the most recent first
+    foreign = takewhile(lambda frame: not frame[0].startswith(_PACKAGE), frames)
+    lines = [f'\n  File "{basename(file)}", {line}, in {function}' for file, line, function in foreign]
+    return "".join(["\nTraceback (most recent call last):", *reversed(lines)]) if lines else ""
 
 
 def suggest(name: object, valid: Iterable[str]) -> str:

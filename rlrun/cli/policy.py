@@ -53,13 +53,7 @@ def eval_command(
         stderr.print(notice, soft_wrap=True)
     infos = [f"info.{key}" for key in spec.env.info]
     rows = [
-        {
-            "episode": index,
-            "seed": each.seed,
-            "length": each.length,
-            "reward": each.reward,
-            "ended": each.ended,
-        }
+        {"episode": index, "seed": each.seed, "length": each.length, "reward": each.reward, "ended": each.ended}
         | dict(zip(infos, each.cells, strict=True))
         for index, each in enumerate(played)
     ]
@@ -103,10 +97,7 @@ def eval_command(
     show_default=True,
 )
 @click.option(
-    "--out",
-    type=click.Path(path_type=Path),
-    required=True,
-    help="A file for litert, a folder for savedmodel.",
+    "--out", type=click.Path(path_type=Path), required=True, help="A file for litert, a folder for savedmodel."
 )
 @_best_option
 @json_option

@@ -1,40 +1,43 @@
 """One Gymnasium environment, which writes what it shows into rows of arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
+from rlrun.envs.faults import Misbehaviour
 from rlrun.envs.making import method
+from rlrun.runs.packing import pack, unpack
 from rlrun.runs.tables import as_text
 from rlrun.segment import GOING, TERMINATED, TRUNCATED
 from rlrun.spaces import Layout
 from rlrun.spec.model import EnvSettings
 
-
-class Misbehaviour(Exception):
-    """An environment broke its side of the interface. The message is a phrase that says how."""
+Origin = dict[str, Any]
+"""What decides an environment's next episode: its generators, and any state that outlives an episode."""
 
 
 class Player:
     def __init__(
-        self,
-        env: gym.Env,
-        layout: Layout,
-        settings: EnvSettings,
-        columns: Sequence[np.ndarray],
-        debug: bool = False,
+        self, env: gym.Env, layout: Layout, settings: EnvSettings, columns: Sequence[np.ndarray], debug: bool = False
     ) -> None:
         """`columns` has an array `[row, …]` for each of the layout's inputs."""
-        self.env, self.columns, self.info = env, columns, {}
+        self.env, self.columns = env, columns
+        self.info: dict[str, Any] = {}
         self._layout, self._keys, self._debug = layout, settings.info, debug
-        self._masks = method(env, "action_masks") if layout.masked else None
+        self._core, self._obeys_masks = env.unwrapped, bool(settings.action_mask and layout.masked)
+        self._masks = method(env, "action_masks")
         self._expects_no_mask = settings.action_mask and not layout.masked and layout.has_choices
+        # Either name alone means something else in many environments, MuJoCo's among them.
+        self._set_state = method(env, "set_state")
+        self._get_state = self._set_state and method(env, "get_state")
         plain = len(columns) == 1 and not layout.observations[0].route
         self._only = columns[0] if plain else None
 
     def reset(self, row: int, seed: int | None = None) -> None:
+        if seed is not None:  # an environment may draw an opponent's moves from its action space
+            self._core.action_space.seed(seed + 1)
         result = self.env.reset(seed=seed)
         if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
             raise Misbehaviour("did not return (observation, info) from reset")
@@ -59,8 +62,10 @@ class Player:
         if self._only is not None:
             self._only[row] = observation
             return
-        mask = self._masks() if self._masks else self.info.get("action_mask")
+        mask = (self._masks() if self._masks else self.info.get("action_mask")) if self._obeys_masks else None
         try:
+            if self._debug and not _is_binary(mask):
+                raise ValueError(f"{mask!r} has a value other than 0 and 1")
             values = self._layout.split(observation, mask)
         except ValueError as error:
             raise Misbehaviour(f"gave a wrong mask: {error}") from None
@@ -73,13 +78,42 @@ class Player:
         except (ValueError, LookupError, TypeError) as error:
             raise Misbehaviour(f"gave an observation that does not fit {self.env.observation_space}: {error}") from None
         for part in self._layout.observations if self._debug else ():
-            value = np.asarray(part.pick(observation)).astype(part.space.dtype if part.kind == "float" else np.int64)
+            # A float is rounded as its bounds were. An integer is not cast, since it would wrap into them.
+            value = np.asarray(part.pick(observation), part.space.dtype if part.space.dtype.kind == "f" else None)
             if not ((part.low <= value) & (value <= part.high)).all():
                 raise Misbehaviour(f"gave '{part.name}' = {value}, which is outside {part.space}")
 
     def info_cells(self) -> list[Any]:
         """The chosen keys of the latest `info`, as cells of a table."""
         return [_cell(self.info.get(key)) for key in self._keys]
+
+    def origin(self) -> Origin:
+        """Call this between an episode's end and the reset."""
+        return {
+            "generator": self._core.np_random.bit_generator.state,
+            "actions": self._core.action_space.np_random.bit_generator.state,
+            "state": _packed(self._get_state()) if self._get_state else None,
+        }
+
+    def return_to(self, origin: Origin) -> None:
+        if origin["state"] is not None and self._set_state:
+            self._set_state(unpack(origin["state"]))
+        self._core.np_random.bit_generator.state = origin["generator"]
+        self._core.action_space.np_random.bit_generator.state = origin["actions"]
+
+
+def _packed(state: Any) -> bytes:
+    """At once, so that a state that no checkpoint can hold is found in the first episode."""
+    try:
+        return pack(state)
+    except TypeError as error:
+        raise Misbehaviour(f"gave a state from get_state() that cannot be saved: {error}") from None
+
+
+def _is_binary(mask: Any) -> bool:
+    if isinstance(mask, Mapping | tuple | list):
+        return all(map(_is_binary, mask.values() if isinstance(mask, Mapping) else mask))
+    return mask is None or bool(np.isin(mask, (0, 1)).all())
 
 
 def _cell(value: Any) -> Any:
@@ -88,18 +122,3 @@ def _cell(value: Any) -> Any:
     if isinstance(value, bool):
         return int(value)
     return value if isinstance(value, int | float | None) else as_text(" ".join(str(value).split()))
-
-
-def first_not_finite(arrays: dict[str, np.ndarray]) -> tuple[str, int, int] | None:
-    """The earliest NaN or infinity among arrays `[time, env, …]`: a phrase for it, its time and its env."""
-    found = []
-    for name, array in arrays.items():
-        if array.dtype.kind == "f" and not np.isfinite(array).all():
-            place = tuple(np.argwhere(~np.isfinite(array))[0])
-            found.append(
-                (
-                    f"gave {'NaN' if np.isnan(array[place]) else 'infinity'} in its {name}",
-                    *map(int, place[:2]),
-                )
-            )
-    return min(found, key=lambda each: each[1:], default=None)  # type: ignore[return-value]

@@ -1,31 +1,22 @@
 """How a Gymnasium environment is resumed: by replaying its episode so far, and checking the result."""
 
-import copy
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 from zlib import crc32
 
-import gymnasium as gym
 import numpy as np
 
-from rlrun.envs.making import method
-from rlrun.envs.player import Player
+from rlrun.envs.faults import FAULTS
+from rlrun.envs.player import Origin, Player
+from rlrun.errors import Stopped
 from rlrun.spaces import Layout
 
 MAX_STEPS = 100_000
 
 
-def before_reset(env: gym.Env) -> dict[str, Any]:
-    """What decides the next episode: the generator, and any state that outlives an episode."""
-    get_state = method(env, "get_state")
-    return {
-        "generator": env.np_random.bit_generator.state,
-        "state": copy.deepcopy(get_state()) if get_state else None,
-    }
-
-
-def _digest(arrays: Sequence[np.ndarray], before: Sequence[int]) -> tuple[int, ...]:
-    return tuple(crc32(array.tobytes(), each) for array, each in zip(arrays, before, strict=True))
+def _digest(arrays: Sequence[np.ndarray], before: Sequence[int]) -> list[int]:
+    return [crc32(array.tobytes(), each) for array, each in zip(arrays, before, strict=True)]
 
 
 class Tape(NamedTuple):
@@ -33,16 +24,18 @@ class Tape(NamedTuple):
 
     seed: int
     """Of the environment's first episode."""
-    origin: dict[str, Any] | None
-    """From `before_reset`, or None in the first episode."""
+    origin: Origin | None
+    """None in the first episode."""
     actions: list[bytearray]
     length: int
-    digest: tuple[int, ...]
+    digest: list[int]
     """A checksum for each observation part and mask, and one for the rewards."""
 
     @staticmethod
-    def start(seed: int, origin: dict[str, Any] | None, layout: Layout, shown: Sequence[np.ndarray]) -> "Tape":
-        return Tape(seed, origin, [bytearray() for _ in layout.actions], 0, (*_digest(shown, [0] * len(shown)), 0))
+    def start(seed: int, origin: Origin | None, layout: Layout, player: Player, row: int) -> "Tape":
+        """Of the episode whose first observation the player shows in `row`."""
+        digest = [crc32(column[row].tobytes()) for column in player.columns]
+        return Tape(seed, origin, [bytearray() for _ in layout.actions], 0, [*digest, 0])
 
     def extend(self, actions: Sequence[np.ndarray], shown: Sequence[np.ndarray], rewards: np.ndarray) -> "Tape":
         """Every array starts with the axis of time."""
@@ -53,32 +46,39 @@ class Tape(NamedTuple):
             stored += added.tobytes()
         return Tape(self.seed, self.origin, self.actions, length, _digest([*shown, rewards], self.digest))
 
-    def replay(self, player: Player, layout: Layout, row: int) -> str | None:
-        """Brings a new environment to the end of this tape, or says why it cannot."""
-        env = player.env
-        if env.spec is not None and env.spec.nondeterministic:
+    def trimmed(self, layout: Layout) -> "Tape":
+        """Without what a later tape has added to the shared actions."""
+        sizes = [self.length * math.prod(shape) * dtype.itemsize for shape, dtype in layout.samples.values()]
+        return self._replace(actions=[stored[:size] for stored, size in zip(self.actions, sizes, strict=True)])
+
+    def replay(self, player: Player, layout: Layout, row: int, on_step: Callable[[], Any]) -> str | None:
+        """Brings a new environment to the end of a trimmed tape, or says why it cannot."""
+        try:
+            return self._replay(player, layout, row, on_step)
+        except Stopped:
+            raise
+        except FAULTS as error:  # an episode that has gone another way may refuse the old actions
+            return f"its replay raised {type(error).__name__}"
+
+    def _replay(self, player: Player, layout: Layout, row: int, on_step: Callable[[], Any]) -> str | None:
+        player.reset(row, self.seed)
+        if self.origin is not None:  # even if the episode is lost, what outlives it is kept
+            player.return_to(self.origin)
+        if player.env.spec is not None and player.env.spec.nondeterministic:
             return "it is registered as nondeterministic"
         if self.length > MAX_STEPS:
             return f"its episode is past the limit of {MAX_STEPS:,} steps for a replay"
-        player.reset(row, self.seed)
         if self.origin is not None:
-            if self.origin["state"] is not None and (set_state := method(env, "set_state")):
-                set_state(copy.deepcopy(self.origin["state"]))
-            env.np_random.bit_generator.state = self.origin["generator"]
             player.reset(row)
-        seen = Tape.start(self.seed, self.origin, layout, [column[row] for column in player.columns]).digest
+        seen = Tape.start(self.seed, self.origin, layout, player, row).digest
         actions = [
-            np.frombuffer(stored, dtype, self.length * int(np.prod(shape))).reshape(-1, *shape).copy()
+            np.frombuffer(stored, dtype).reshape(self.length, *shape).copy()
             for stored, (shape, dtype) in zip(self.actions, layout.samples.values(), strict=True)
         ]
         for action in layout.split_actions(actions):
+            on_step()
             reward, ended = player.step(action, row)
             if ended:
                 return "its replayed episode ended early"
             seen = _digest([*(column[row] for column in player.columns), np.asarray(reward)], seen)
-        return None if seen == tuple(self.digest) else "its replay gave other observations or rewards"
-
-    def trimmed(self, layout: Layout) -> "Tape":
-        """Without what a later tape has added to the shared actions."""
-        sizes = [self.length * int(np.prod(shape)) * dtype.itemsize for shape, dtype in layout.samples.values()]
-        return self._replace(actions=[stored[:size] for stored, size in zip(self.actions, sizes, strict=True)])
+        return None if seen == self.digest else "its replay gave other observations or rewards"

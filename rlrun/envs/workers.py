@@ -1,5 +1,6 @@
 """A rollout spread over processes, with one exchange for each segment."""
 
+import faulthandler
 import multiprocessing
 import os
 import signal
@@ -8,18 +9,20 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
 import numpy as np
 
 from rlrun.envs.rollout import Job, Rolled, Rollout
-from rlrun.errors import RlrunError, RunError, Stopped
+from rlrun.errors import RlrunError, RunError, Stopped, describe_dump
 from rlrun.policy.actor import Held
 from rlrun.segment import Segment
 from rlrun.stopping import SIGNALS
 
 _START_SECONDS = 60  # added to `env.timeout` while a worker imports and builds its environments
+_POLL_SECONDS = 0.1
 
 
 def exit_with_parent() -> None:
@@ -28,10 +31,15 @@ def exit_with_parent() -> None:
     threading.Thread(target=lambda: (parent.join(), os._exit(1)), daemon=True).start()
 
 
-def _serve(connection: Connection, job: Job, indices: range, stop: Any, position: Any) -> None:
-    # A terminal or a scheduler signals every process of the job. The parent decides what follows.
+def _serve(connection: Connection, dump: Connection, job: Job, indices: range, stop: Any, position: Any) -> None:
+    # A terminal or a scheduler signals every process of the job, and the parent decides what follows.
+    # Unlike SIG_IGN, a handler is not inherited by a simulator that the environment starts.
     for number in SIGNALS:
-        signal.signal(number, signal.SIG_IGN)
+        signal.signal(number, lambda *_: None)
+        signal.siginterrupt(number, False)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, SIGNALS)
+    faulthandler.enable(dump.fileno(), all_threads=False)
+    faulthandler.register(signal.SIGUSR2, dump.fileno(), all_threads=False, chain=True)
     exit_with_parent()
     os.dup2(2, 1)  # standard output is for results
     rollout = Rollout(job, indices, stop, position)
@@ -50,66 +58,82 @@ def _serve(connection: Connection, job: Job, indices: range, stop: Any, position
 class _Worker:
     process: Any
     connection: Connection
+    dump: Connection
+    """Gets the stack of a worker that crashes, or is sent SIGUSR2."""
     indices: range
     position: Any
+    last_position: int = -1
+    still_seconds: float = 0.0
+
+    @staticmethod
+    def spawn(job: Job, indices: range, stop: Any) -> "_Worker":
+        context = multiprocessing.get_context("spawn")  # TensorFlow's threads do not survive a fork
+        (ours, theirs), (dump, dumping), position = context.Pipe(), context.Pipe(False), context.RawArray("q", 1)
+        process = context.Process(target=_serve, args=(theirs, dumping, job, indices, stop, position))
+        # The worker inherits the mask, so no signal ends it before it has its handlers.
+        resource_tracker.ensure_running()  # which would undo the mask
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, SIGNALS)
+        try:
+            with theirs, dumping:
+                process.start()
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)
+        return _Worker(process, ours, dump, indices, position)
 
     @property
     def share(self) -> slice:
         return slice(self.indices.start, self.indices.stop)
+
+    def note_silence(self) -> None:
+        """Counts polls and not the clock, which runs on while a job is suspended."""
+        self.still_seconds = self.still_seconds + _POLL_SECONDS if self.position[0] == self.last_position else 0.0
+        self.last_position = self.position[0]
 
 
 class Workers:
     """Has the methods of a `Rollout`, and gives the same results."""
 
     def __init__(self, job: Job, count: int, stop: Any) -> None:
-        context = multiprocessing.get_context("spawn")  # TensorFlow's threads do not survive a fork
-        self._job, self._stop, self._shared_stop = job, stop, context.RawValue("b")
-        self._workers, self._step = [], 0
-        for start, end in pairwise(job.count * index // count for index in range(count + 1)):
-            (ours, theirs), indices, position = context.Pipe(), range(start, end), context.RawArray("q", 1)
-            process = context.Process(
-                target=_serve, args=(theirs, job, indices, self._shared_stop, position), daemon=True
-            )
-            process.start()
-            theirs.close()
-            self._workers.append(_Worker(process, ours, indices, position))
+        self._job, self._stop, self._step = job, stop, 0
+        self._shared_stop = multiprocessing.RawValue("b")
+        bounds = pairwise(job.count * index // count for index in range(count + 1))
+        self._workers = [_Worker.spawn(job, range(*each), self._shared_stop) for each in bounds]
 
     def _call(self, name: str, arguments: Sequence[tuple[Any, ...]], grace: float = 0) -> list[Any]:
-        waiting, answers = {worker.connection: worker for worker in self._workers}, {}
-        moved = {worker.connection: (-1, time.monotonic()) for worker in self._workers}
-        worker = self._workers[0]
+        waiting: dict[Any, _Worker] = {worker.connection: worker for worker in self._workers}
+        answers, timeout, worker = {}, self._job.recipe.settings.timeout, self._workers[0]
         try:
             for worker, own in zip(self._workers, arguments, strict=True):
+                worker.last_position = -1
                 worker.connection.send((name, own))
             while waiting:
                 self._shared_stop.value = bool(self._stop.value)
-                for connection in wait(list(waiting), timeout=0.1):
-                    worker = waiting.pop(connection)  # type: ignore[call-overload]
+                ready = wait(list(waiting), _POLL_SECONDS)
+                for connection in ready:
+                    worker = waiting.pop(connection)
                     answers[connection] = answer = worker.connection.recv()
                     if isinstance(answer, RlrunError):
                         raise answer
-                for connection, worker in waiting.items():
-                    if moved[connection][0] != worker.position[0]:
-                        moved[connection] = (worker.position[0], time.monotonic())
-                    elif time.monotonic() - moved[connection][1] > self._job.recipe.settings.timeout + grace:
-                        raise self._failure(
-                            worker,
-                            f"hung for longer than env.timeout, {self._job.recipe.settings.timeout:g} s",
-                        )
+                for worker in () if ready else waiting.values():
+                    worker.note_silence()
+                    if worker.still_seconds > timeout + grace:
+                        os.kill(worker.process.pid, signal.SIGUSR2)
+                        raise self._failure(worker, f"hung for longer than env.timeout, {timeout:g} s")
         except (EOFError, ConnectionError):
-            worker.process.join(1)
-            raise self._failure(
-                worker, f"was running when its worker died, with exit code {worker.process.exitcode}"
-            ) from None
+            worker.process.join(5)
+            code = worker.process.exitcode or 0
+            cause = f"the signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"the exit status {code}"
+            raise self._failure(worker, f"was running when its worker died, with {cause}") from None
         if any(isinstance(answer, Stopped) for answer in answers.values()):
             raise Stopped
         return [answers[worker.connection] for worker in self._workers]
 
     def _failure(self, worker: _Worker, what: str) -> RunError:
+        worker.process.join(5)
+        stack = os.read(worker.dump.fileno(), 2**16).decode() if worker.dump.poll() else ""
         row, place = divmod(worker.position[0], len(worker.indices))
-        return RunError(
-            f"at step {self._step + (row + 1) * self._job.count}, environment {worker.indices[place]} {what}"
-        )
+        step = self._step + (row + 1) * self._job.count
+        return RunError(f"at step {step}, environment {worker.indices[place]} {what}{describe_dump(stack)}")
 
     def start(self, step: int, snapshots: Sequence[Any] | None) -> list[str | None]:
         self._step = step
@@ -127,12 +151,15 @@ class Workers:
         return Rolled(Segment(*map(_join, zip(*segments, strict=True))), _join(rewards), _join(ended), merged)
 
     def close(self) -> None:
+        """Workers get a moment to close their environments."""
+        self._shared_stop.value, deadline = True, time.monotonic() + 1
         for worker in self._workers:
             worker.connection.close()
         for worker in self._workers:
-            worker.process.join(1)
+            worker.process.join(max(deadline - time.monotonic(), 0))
             worker.process.kill()
             worker.process.join()
+            worker.dump.close()
 
 
 def _join(shares: Sequence[Any]) -> Any:

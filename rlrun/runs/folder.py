@@ -91,6 +91,10 @@ class Run:
             )
         return record
 
+    def check(self) -> None:
+        """Refuses what is not a run, or is of a newer format."""
+        self.record  # noqa: B018
+
     @cached_property
     def spec(self) -> dict[str, Any]:
         """The content of `spec.yaml`, as plain data."""
@@ -110,7 +114,7 @@ class Run:
             beat = (self.path / "run.json").stat().st_mtime  # each heartbeat writes the file
         # The heartbeat works from any host. On the run's own, a process that is gone settles it sooner.
         match self.record.get("machine"):
-            case {"host": name, "pid": int(pid)} if name == host() and not psutil.pid_exists(pid):
+            case {"host": name, "pid": int(pid)} if name == host() and not _is_alive(pid):
                 return "dead"
         return "dead" if time.time() - beat > SILENT_SECONDS else "running"
 
@@ -129,6 +133,13 @@ class Run:
 
     def __fspath__(self) -> str:
         return str(self.path)
+
+
+def _is_alive(pid: int) -> bool:
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except (psutil.NoSuchProcess, ValueError):
+        return False
 
 
 def host() -> str:

@@ -44,12 +44,7 @@ class Status:
             "error": None,
             "reason": None,
         }
-        where = {
-            "host": host(),
-            "pid": os.getpid(),
-            "processor": machine.processor(),
-            "cores": machine.cores(),
-        }
+        where = {"host": host(), "pid": os.getpid(), "processor": machine.processor(), "cores": machine.cores()}
         self.record: dict[str, Any] = first | {"started": timestamp(), "resumes": []} | record
         self.write(status="running", score=None, error=None, reason=None, versions=versions(), machine=where)
         threading.Thread(target=self._beat, daemon=True).start()
@@ -68,6 +63,10 @@ class Status:
     def end(self, status: str, **changes: Any) -> None:
         self._ended.set()
         self.write(status=status, **changes)
+
+    def close(self) -> None:
+        """Stops the heartbeat, so that a run whose end could not be written is soon seen to be dead."""
+        self._ended.set()
 
     def log(self, message: str) -> None:
         with (self._folder / "train.log").open("a", encoding="utf-8") as file:

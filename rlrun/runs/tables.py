@@ -23,7 +23,7 @@ def as_text(value: Any) -> Any:
 def _encode(rows: Iterable[Iterable[Any]]) -> bytes:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(rows)
-    return text.getvalue().encode()
+    return text.getvalue().encode(errors="replace")
 
 
 class GrowingFile:

@@ -28,12 +28,12 @@ def launch(document: Document, out: Path | None, options: Options, resuming: boo
 
 def own_document(run: Run, overrides: Mapping[str, Any] | None = None) -> Document:
     """A run's own spec, for `launch` with `resuming`."""
-    run.record  # noqa: B018  (refuses what is not a run, or is of a newer format)
+    run.check()
     return Document(run.spec, run.path.resolve(), str(run.path / "spec.yaml")).override(overrides or {})
 
 
 def _from_python(document: Document, out: Folder | None, resuming: bool, max_time: float | None, **options: Any) -> Run:
-    with on_signals(max_time) as stop:
+    with on_signals(max_time, may_exit=False) as stop:
         run = launch(document, None if out is None else Path(out), Options(stop, **options), resuming)
     if stop.reason.startswith("SIG"):  # the checkpoint is safe, so the signal can now do what the program expects
         signal.raise_signal(signal.Signals[stop.reason])

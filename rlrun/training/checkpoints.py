@@ -16,7 +16,7 @@ from typing import Any
 from rlrun.errors import InputError
 from rlrun.runs.files import write_atomically, write_json
 from rlrun.runs.folder import FORMAT, Run
-from rlrun.training.packing import pack, unpack
+from rlrun.runs.packing import pack, unpack
 
 FOLDER = "checkpoints"
 _STATE = "state"
@@ -24,7 +24,7 @@ _STATE = "state"
 
 class Checkpoints:
     def __init__(self, run: Run) -> None:
-        run.record  # noqa: B018  (refuses what is not a run, or is of a newer format)
+        run.check()
         self._folder = run.path / FOLDER
         self._manifest: Path | None = None  # of the latest whole checkpoint
         self._files: dict[str, dict[str, str]] = {}  # its files and hashes: the state's, and each block's
@@ -37,21 +37,22 @@ class Checkpoints:
             reverse=True,
         )
 
-    def _verified(self, manifest: Path) -> dict[str, dict[str, str]]:
+    def _verified(self, manifest: Path, memory: bool) -> dict[str, dict[str, str]]:
         try:
             content = json.loads(manifest.read_bytes())
-            newer, files = content["format"] > FORMAT, content["files"]
-            listed = [(self._folder / entry["file"], entry["sha256"]) for entry in files.values()]
-            if not newer and content["sha256"] != _hash(json.dumps(files).encode()):
-                raise ValueError
+            newer, files = content["format"] > FORMAT, content.get("files")
+            if not newer:
+                listed = [(each["file"], each["sha256"]) for key, each in files.items() if memory or key == _STATE]
+                if content["sha256"] != _hash(json.dumps(files).encode()):
+                    raise ValueError
         except (ValueError, KeyError, TypeError, AttributeError):
             raise ValueError(f"{FOLDER}/{manifest.name} is cut off or altered") from None
         if newer:
             raise InputError(
                 f"{manifest} has format {content['format']}, and this rlrun reads up to {FORMAT}; upgrade rlrun"
             )
-        for path, expected in listed:
-            name = f"{FOLDER}/{path.relative_to(self._folder).as_posix()}"
+        for file_name, expected in listed:
+            path, name = self._folder / file_name, f"{FOLDER}/{file_name}"
             if not path.is_file():
                 raise ValueError(f"{name} is missing")
             with path.open("rb") as file:
@@ -59,22 +60,25 @@ class Checkpoints:
                     raise ValueError(f"{name} is cut off or altered")
         return files
 
-    def load(self, print_warning: Callable[[str], Any] | None) -> dict[str, Any] | None:
-        """The state in the latest whole checkpoint, or None if the run has never saved one."""
+    def load(self, warn: Callable[[str], Any], memory: bool = True) -> dict[str, Any] | None:
+        """The state in the latest whole checkpoint, or None if the run has never saved one.
+
+        Without `memory`, the replay memory need not be whole, and is not to be read.
+        """
         problems: list[str] = []
         for manifest in self._manifests():
             try:
-                self._files, self._manifest = self._verified(manifest), manifest
+                self._files, self._manifest = self._verified(manifest, memory), manifest
             except InputError:
                 raise
             except ValueError as error:
                 problems.append(str(error))
                 continue
-            for problem in problems if print_warning else ():
-                print_warning(f"{problem}; using the checkpoint before it")  # type: ignore[misc]
+            for problem in problems:
+                warn(f"{problem}; using the checkpoint before it")
             return self._read(_STATE)
         if problems:
-            raise InputError(f"{self._folder.parent} has no whole checkpoint: {'; '.join(problems)}")
+            raise InputError(f"{self._folder.parent} has no whole checkpoint: {'; '.join(dict.fromkeys(problems))}")
         return None
 
     def _read(self, key: str) -> Any:

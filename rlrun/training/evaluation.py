@@ -3,15 +3,16 @@
 import random
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 
 from rlrun import seeds
+from rlrun.envs.faults import FAULTS, Misbehaviour, dead_end, failure, not_finite
 from rlrun.envs.making import Recipe, layers
-from rlrun.envs.player import Misbehaviour, Player, first_not_finite
-from rlrun.envs.rollout import failure, seed_globals
+from rlrun.envs.player import Player
 from rlrun.errors import Stopped
 from rlrun.policy.actor import Actor, Held, uniforms
 from rlrun.segment import ENDINGS, GOING, TRUNCATED
@@ -52,14 +53,15 @@ def mean_reward(episodes: Sequence[Episode]) -> float:
 
 def cap_notice(episodes: Sequence[Episode]) -> str | None:
     capped = sum(episode.capped for episode in episodes)
-    notice = f"evaluation cut {capped} episodes at the cap of {CAP:,} steps; eval.max_episode_steps sets another"
+    notice = f"evaluation cut {capped} of its episodes at the cap of {CAP:,} steps; eval.max_episode_steps sets another"
     return notice if capped else None
 
 
 @contextmanager
-def _own_globals() -> Iterator[None]:
+def _own_globals(seed: int) -> Iterator[None]:
     """An environment that draws from the global generators must not move them on for training."""
     states = random.getstate(), np.random.get_state()
+    seeds.seed_globals(seed)
     try:
         yield
     finally:
@@ -67,57 +69,57 @@ def _own_globals() -> Iterator[None]:
         np.random.set_state(states[1])
 
 
+@dataclass(frozen=True)
 class Evaluator:
     """Plays episodes one after another, each to its end, so that none is favoured for being short."""
 
-    def __init__(
-        self, recipe: Recipe, layout: Layout, actor: Actor, carry_size: int, noise_size: int, **extra: Any
-    ) -> None:
-        self._layout, self._actor, self._sizes = layout, actor, (carry_size, noise_size)
-        self._columns = layout.empty(_BLOCK + 1, 1)
-        with _own_globals():
-            self.env = recipe.make(**extra)
-        self._player = Player(self.env, layout, recipe.settings, [column[:, 0] for column in self._columns])
-        limited = recipe.settings.atari or any(isinstance(layer, gym.wrappers.TimeLimit) for layer in layers(self.env))
-        self._cap = None if limited else CAP
+    recipe: Recipe
+    layout: Layout
+    actor: Actor
+    carry_size: int
+    noise_size: int
 
     def play(
-        self, held: Held, stochastic: bool, seeds: Sequence[int], step: int, on_step: Callable[[], Any]
+        self, held: Held, stochastic: bool, env_seeds: Sequence[int], step: int, on_step: Callable[[gym.Env], Any]
     ) -> list[Episode]:
-        """`on_step` is called before each step, and may raise `Stopped`."""
-        self._actor.hold({**held, "deterministic": np.array(not stochastic)})
-        episodes = []
-        with _own_globals():
-            for seed in seeds:
-                try:
-                    episodes.append(self._episode(seed, on_step))
-                except Stopped:
-                    raise
-                except Exception as error:
-                    raise failure(f"the environment of evaluation episode {len(episodes)}", step, error) from None
+        """`on_step` is called before each step, and may raise `Stopped`.
+
+        The environment is a new one, so that a score does not depend on the evaluations before it.
+        """
+        self.actor.hold({**held, "deterministic": np.array(not stochastic)})
+        episodes: list[Episode] = []
+        try:
+            with _own_globals(env_seeds[0]), self.recipe.make() as env:
+                for seed in env_seeds:
+                    episodes.append(self._episode(env, seed, on_step))
+        except Stopped:
+            raise
+        except FAULTS as error:
+            raise failure(f"the environment of evaluation episode {len(episodes)}", step, error) from None
         return episodes
 
-    def _episode(self, seed: int, on_step: Callable[[], Any]) -> Episode:
-        layout, player, actor, (carry_size, noise_size) = self._layout, self._player, self._actor, self._sizes
-        rows, masks = list(zip(*self._columns, strict=True)), len(layout.masked)
-        carry, generator = np.zeros((1, carry_size), np.float32), seeds.generator(seed, seeds.Stream.ACTING)
-        seed_globals(seed)
+    def _episode(self, env: gym.Env, seed: int, on_step: Callable[[gym.Env], Any]) -> Episode:
+        layout, actor, settings = self.layout, self.actor, self.recipe.settings
+        columns, masks = layout.empty(_BLOCK + 1, 1), len(layout.masked)
+        player, rows = Player(env, layout, settings, [each[:, 0] for each in columns]), list(zip(*columns, strict=True))
+        limited = settings.atari or any(isinstance(layer, gym.wrappers.TimeLimit) for layer in layers(env))
+        carry, generator = np.zeros((1, self.carry_size), np.float32), seeds.generator(seed, seeds.Stream.ACTING)
+        seeds.seed_globals(seed)
         player.reset(0, seed)
-        length, total, ended = 0, 0.0, GOING
-        while not ended and length != self._cap:
-            for time, noise in enumerate(uniforms(generator, (_BLOCK, 1, noise_size))):
-                on_step()
+        length, total, ended, cap = 0, 0.0, GOING, None if limited else CAP
+        while not ended and length != cap:
+            for time, noise in enumerate(uniforms(generator, (_BLOCK, 1, self.noise_size))):
+                on_step(env)
                 if masks and (name := layout.dead_end(rows[time][-masks:])):
-                    raise Misbehaviour(f"gave a mask that allows no choice for '{name}' in an episode that goes on")
+                    raise dead_end(name)
                 result = actor((*rows[time], carry, noise))
-                carry = result[-1] if carry_size else carry
+                carry = result[-1] if self.carry_size else carry
                 reward, ended = player.step(layout.split_actions(result)[0], time + 1)
                 length, total = length + 1, total + reward
-                if ended or length == self._cap:
+                if ended or length == cap:
                     break
-            shown = {name: column[: time + 2] for name, column in zip(layout.inputs, self._columns, strict=True)}
-            if found := first_not_finite(shown | {"reward": np.full((1, 1), total)}):
-                raise Misbehaviour(found[0])
-            for column in self._columns:
+            if found := not_finite(dict(zip(layout.inputs, columns, strict=True)) | {"reward": np.full((1, 1), total)}):
+                raise Misbehaviour(found[0].phrase)
+            for column in columns:
                 column[0] = column[-1]
         return Episode(seed, length, total, ENDINGS[ended or TRUNCATED], not ended, player.info_cells())

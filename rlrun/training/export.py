@@ -35,6 +35,7 @@ def export(run: Run, form: str, out: Path, best: bool = False) -> dict[str, Any]
         and (out.is_file() or any(out.iterdir()))
     ):
         raise InputError(f"{out} exists and is not a SavedModel; choose a new folder")
+    out.parent.mkdir(parents=True, exist_ok=True)
     acting, tf = rebuild_acting(run, saved.layout), backend.import_tensorflow()
     from rlrun.training.acting import convert
 

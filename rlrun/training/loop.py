@@ -1,5 +1,6 @@
 """The one loop that drives every agent."""
 
+import errno
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
@@ -11,6 +12,7 @@ import numpy as np
 from rlrun import backend
 from rlrun.errors import RlrunError, RunError, Stopped, describe
 from rlrun.runs.folder import Run
+from rlrun.runs.status import Status
 from rlrun.training.collector import Collector, GymnasiumCollector
 from rlrun.training.compiled_collector import CompiledCollector
 from rlrun.training.opening import Opening, doubts, occupy
@@ -20,6 +22,7 @@ from rlrun.training.program import Program, lease, tracing
 from rlrun.training.session import Session
 
 CALL_SECONDS = 0.1  # long enough to make the work between calls negligible, and short enough to answer a signal
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def make_collector(plan: Plan, program: Program, options: Options) -> Collector:
@@ -50,13 +53,15 @@ def live(
                 closing(Session(plan, program, folder, status, store, saved, options, collector.snapshot))
             )
             options.on_start(folder, plan.stored())
-            status.log(
-                f"step {session.steps}: {'resumed' if opening.earlier else 'started'}; collector: {collector.description}"
-            )
+            verb = "resumed" if opening.earlier else "started"
+            status.log(f"step {session.steps}: {verb}; collector: {collector.description}")
             problems = collector.start(session.position.cycles, saved and saved["environments"])
             if opening.earlier:
                 _note_resume(session, opening, problems, reasons if saved else [])
             yield session, collector
+        except Stopped:  # while episodes were being replayed, so the checkpoint is still the latest
+            status.end("interrupted", reason=options.stop.reason, steps=session.steps)
+            raise
         except (KeyboardInterrupt, SystemExit, GeneratorExit):
             status.end("interrupted", reason="SIGINT")
             raise
@@ -64,16 +69,12 @@ def live(
             raise _failed(status, folder, error) from (None if isinstance(error, RlrunError) else error)
 
 
-def _failed(status: Any, folder: Path, error: Exception) -> RunError:
-    if isinstance(error, RlrunError):
-        message = str(error)
-    else:
-        cause = (
-            f"a file cannot be written: {error.strerror}"
-            if isinstance(error, OSError) and error.errno == 28
-            else describe(error)
-        )
-        message = f"at step {status.record['steps']}, {cause}"
+def _failed(status: Status, folder: Path, error: Exception) -> RunError:
+    message = str(error)
+    if isinstance(error, OSError) and error.errno in _NO_ROOM:
+        message = f"at step {status.record['steps']}, a file cannot be written: {error.strerror}"
+    elif not isinstance(error, RlrunError):
+        message = f"at step {status.record['steps']}, {describe(error)}"
     with suppress(OSError):
         status.end("failed", reason="error", error=message)
         status.log(f"failed: {message}")
@@ -88,12 +89,7 @@ def _note_resume(session: Session, opening: Opening, problems: list[str | None],
         session.program.cut_episodes(anew)
         session.recorder.tracker.drop(anew)
         first = int(np.argmax(anew))
-        reasons = [
-            f"{anew.sum()} environments start new episodes (environment {first}: {problems[first]})",
-            *reasons,
-        ]
-    if session.position.ended_by == "stop.reward" and any(key.startswith("stop") for key in opening.changes):
-        session.position.ended_by = None
+        reasons = [f"{anew.sum()} environments start new episodes (environment {first}: {problems[first]})", *reasons]
     entry = {
         "step": session.steps,
         "exact": not reasons,
@@ -106,18 +102,26 @@ def _note_resume(session: Session, opening: Opening, problems: list[str | None],
 
 def run(opening: Opening, options: Options) -> Run:
     """Trains until the run ends or is asked to stop. Raises `RunError` if it fails."""
-    with live(opening, options, make_collector) as (session, collector):
-        cycles = 1
-        try:
-            session.serve_duties()
-            while not session.done:
-                options.stop.check()
-                count, since = min(cycles, session.cycles_to_next_duty()), session.seconds
-                session.record(collector.run(session.position.cycles, session.numbers(count)), since)
-                fitting = int(count * CALL_SECONDS / max(session.seconds - since, 1e-6))
-                cycles = 1 if options.debug else max(1, min(fitting, 4 * cycles, collector.most_cycles))
-                session.serve_duties()
-            session.finish()
-        except Stopped:
-            session.suspend(options.stop.reason)
-        return Run(session.folder)
+    try:
+        with live(opening, options, make_collector) as (session, collector):
+            try:
+                _train(session, collector, options)
+            except Stopped:
+                session.suspend(options.stop.reason)
+    except Stopped:
+        assert opening.earlier is not None
+        return Run(opening.earlier.path)
+    return Run(session.folder)
+
+
+def _train(session: Session, collector: Collector, options: Options) -> None:
+    cycles = 1
+    session.serve_duties()
+    while not session.done:
+        options.stop.check()
+        count, since = min(cycles, session.cycles_to_next_duty()), session.seconds
+        session.record(collector.run(session.position.cycles, session.numbers(count)), since)
+        fitting = int(count * CALL_SECONDS / max(session.seconds - since, 1e-6))
+        cycles = 1 if options.debug else max(1, min(fitting, 4 * count, collector.most_cycles))
+        session.serve_duties()
+    session.finish()

@@ -1,7 +1,7 @@
 """Deciding whether a spec starts a run or goes on with one, and setting its folder up."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -15,11 +15,12 @@ from rlrun.runs.tables import count_rows
 from rlrun.spaces import Layout
 from rlrun.spec import text
 from rlrun.spec.document import Document
-from rlrun.spec.model import INCIDENTAL, flatten, is_under
+from rlrun.spec.model import INCIDENTAL, is_under
 from rlrun.spec.settings import Schedule
 from rlrun.training.checkpoints import Checkpoints
 from rlrun.training.options import Options
 from rlrun.training.plan import Plan, prepare
+from rlrun.training.position import Position
 
 FREE = (*INCIDENTAL, "label", "steps")
 """What may differ between a run and a spec that goes on with it."""
@@ -73,9 +74,20 @@ def _earlier(out: Path | None) -> Run | None:
     return None
 
 
-def _differences(run: Run, plan: Plan) -> dict[str, tuple[Any, Any]]:
-    old, new = dict(flatten(run.spec)), dict(flatten(plan.stored()))
-    return {key: (old.get(key), new.get(key)) for key in old | new if old.get(key) != new.get(key)}
+def _differences(old: Any, new: Any, key: str = "") -> dict[str, tuple[Any, Any]]:
+    """By dotted key. Where a section becomes a value, as a schedule may, that is one difference."""
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return {} if old == new or repr(old) == repr(new) else {key[1:]: (old, new)}  # NaN is not equal to itself
+    inner = [_differences(old.get(name), new.get(name), f"{key}.{name}") for name in old | new]
+    return {name: pair for found in inner for name, pair in found.items()}
+
+
+def _with_defaults_of(earlier: Run, document: Document) -> Document:
+    """Keeps the defaults that follow the machine or the workers, since a requeued job may have others."""
+    data, env = {"threads": earlier.spec["threads"]} | document.data, document.data.get("env")
+    if isinstance(env, dict) and env.get("workers", 0) != earlier.spec["env"]["workers"]:
+        data["env"] = {"count": earlier.spec["env"]["count"]} | env
+    return replace(document, data=data)
 
 
 def examine(document: Document, out: Path | None, resuming: bool = False, layout: Layout | None = None) -> Opening:
@@ -83,10 +95,9 @@ def examine(document: Document, out: Path | None, resuming: bool = False, layout
     earlier = _earlier(out)
     if earlier is None:
         return Opening(document, prepare(document, layout=layout), out, None)
-    if "threads" not in document.data:  # the default follows the machine, and a requeued job may be on another
-        document = replace(document, data=document.data | {"threads": earlier.spec.get("threads")})
+    document = _with_defaults_of(earlier, document)
     plan = prepare(document, None if resuming else earlier.record["first_budget"], layout)
-    differences = _differences(earlier, plan)
+    differences = _differences(earlier.spec, plan.stored())
     blocking = [
         f"{key} is {old!r} there and {new!r} here"
         for key, (old, new) in differences.items()
@@ -159,14 +170,15 @@ def occupy(opening: Opening, options: Options) -> Iterator[tuple[Path, Status, C
             record, store = Run(folder).record, Checkpoints(earlier)
             saved = store.load(warnings.append)
             _check_resumable(plan, folder, saved)
-        status = Status(folder, record | {"budget": plan.spec.steps, "collector": plan.spec.env.backend})
-        for name, content in ({} if earlier else plan.files()).items():
-            write_atomically(folder / name, content)
-        write_atomically(folder / "spec.yaml", text.dump_yaml(plan.stored()))
-        for warning in warnings:
-            status.log(warning)
-            options.on_message(warning)
-        yield folder, status, store or Checkpoints(Run(folder)), saved
+        details = {"budget": plan.spec.steps, "collector": plan.spec.env.backend}
+        with closing(Status(folder, record | details)) as status:
+            for name, content in ({} if earlier else plan.files()).items():
+                write_atomically(folder / name, content)
+            write_atomically(folder / "spec.yaml", text.dump_yaml(plan.stored()))
+            for warning in warnings:
+                status.log(warning)
+                options.on_message(warning)
+            yield folder, status, store or Checkpoints(Run(folder)), saved
 
 
 def _check_resumable(plan: Plan, folder: Path, saved: dict[str, Any] | None) -> None:
@@ -174,8 +186,7 @@ def _check_resumable(plan: Plan, folder: Path, saved: dict[str, Any] | None) -> 
         if Run(folder).record["status"] == "finished":
             raise InputError(f"{folder} has lost its checkpoints, so it cannot be extended")
         return
-    position = saved["position"]
-    if saved["lacks_memory"] and not position["ended_by"] and (position["cycles"] + 1) * plan.cycle <= plan.spec.steps:
+    if saved["lacks_memory"] and not Position.restore(saved, plan).is_done(plan):
         raise InputError(f"{folder} did not keep its replay memory (checkpoint.keep_memory), so it cannot be extended")
     for name, count in saved["recorder"]["rows"].items():
         if count and (found := count_rows(folder / f"{name}.csv")) < count:

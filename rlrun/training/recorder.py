@@ -25,12 +25,7 @@ _REWARD_COLUMNS = ("step_reward", "episode_length", "episode_reward")
 
 class Recorder:
     def __init__(
-        self,
-        folder: Path,
-        plan: Plan,
-        program: Program,
-        on_record: OnRecord | None,
-        saved: Mapping[str, Any] | None,
+        self, folder: Path, plan: Plan, program: Program, on_record: OnRecord | None, saved: Mapping[str, Any] | None
     ) -> None:
         self._plan, self._on_record, self._metrics = plan, on_record, program.metrics
         self._has_warm_up = program.agent.memory is not None
@@ -61,8 +56,8 @@ class Recorder:
 
     def snapshot(self) -> dict[str, Any]:
         """Also puts the tables on the disk, so that they are never behind a checkpoint."""
-        for table in self._tables.values():
-            table.sync()
+        for file in (*self._tables.values(), self._events):
+            file.sync()
         return {
             "rows": {name: table.rows for name, table in self._tables.items()},
             "events": self._events.size,
@@ -75,8 +70,9 @@ class Recorder:
     def _append(self, name: str, rows: Sequence[Sequence[Any]]) -> None:
         table = self._tables[name]
         table.append(rows)
-        for row in rows if self._on_record else ():
-            self._on_record({"table": name, **dict(zip(table.columns, row, strict=True))})  # type: ignore[misc]
+        if self._on_record:
+            for row in rows:
+                self._on_record({"table": name, **dict(zip(table.columns, row, strict=True))})
 
     def cycles(self, step: int, cycles: Cycles, since: float, until: float) -> None:
         """Records cycles that began at `step`, and ran between two readings of the run's clock."""
@@ -102,16 +98,7 @@ class Recorder:
         times, envs, numbers, lengths, rewards = (each.tolist() for each in episodes)
         endings = map(ENDINGS.get, cycles.ended[episodes.time, episodes.env].tolist())
         rows = list(
-            zip(
-                steps.tolist(),
-                envs,
-                numbers,
-                lengths,
-                rewards,
-                endings,
-                seconds.round(3).tolist(),
-                strict=True,
-            )
+            zip(steps.tolist(), envs, numbers, lengths, rewards, endings, seconds.round(3).tolist(), strict=True)
         )
         if blank := [None] * len(self._plan.spec.env.info):
             rows = [
@@ -162,17 +149,7 @@ class Recorder:
 
     def evaluation(self, step: int, due: int, kind: str, episodes: Sequence[Episode], seconds: float) -> None:
         rows = [
-            (
-                step,
-                due,
-                kind,
-                index,
-                episode.length,
-                episode.reward,
-                episode.ended,
-                round(seconds, 3),
-                *episode.cells,
-            )
+            (step, due, kind, index, episode.length, episode.reward, episode.ended, round(seconds, 3), *episode.cells)
             for index, episode in enumerate(episodes)
         ]
         self._append("evals", rows)

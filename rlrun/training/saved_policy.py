@@ -16,19 +16,21 @@ import numpy as np
 from safetensors import SafetensorError
 
 from rlrun.agents import BUILT_IN
+from rlrun.envs.faults import not_finite
 from rlrun.errors import InputError
 from rlrun.policy.actor import Actor, Held, LiteActor, Model, uniforms
 from rlrun.runs.files import write_atomically, write_json
 from rlrun.runs.folder import Run
+from rlrun.runs.packing import pack, unpack
 from rlrun.spaces import Layout
 from rlrun.training.checkpoints import FOLDER
-from rlrun.training.packing import pack, unpack
 
 MODEL, SPACES, WEIGHTS = "policy.tflite", "spaces.json", "weights.safetensors"
 
 
-def _digest(content: bytes, held: Held) -> str:
-    return hashlib.sha256(b"".join([content, *(value.tobytes() for value in held.values())])).hexdigest()
+def _digest(spaces: Any, model: Model, held: Held) -> str:
+    parts = [json.dumps(spaces).encode(), model.content, *(value.tobytes() for value in held.values())]
+    return hashlib.sha256(b"".join(parts)).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -39,46 +41,45 @@ class SavedPolicy:
     held: Held
     step: int
 
-    def save(self, folder: Path, whole: bool = True) -> None:
-        """Without `whole`, the folder already holds this model and these spaces."""
-        if whole:
-            write_json(folder / SPACES, self.layout.describe())
-            if self.model.content:
-                write_atomically(folder / MODEL, self.model.content)
-        model = vars(self.model) | {"content": bool(self.model.content)}
-        write_atomically(
-            folder / WEIGHTS,
-            pack(
-                {
-                    "held": dict(self.held),
-                    "step": self.step,
-                    "model": model,
-                    "sha256": _digest(self.model.content, self.held),
-                }
-            ),
-        )
+    def save(self, folder: Path) -> None:
+        """Where the folder holds an earlier policy of the run, one rename replaces it, so no kill leaves a mix."""
+        try:
+            earlier = SavedPolicy._read(folder).model
+        except InputError:
+            earlier = None
+        model, spaces = self.model, self.layout.describe()
+        if earlier and earlier.inputs == model.inputs:
+            model = earlier  # another process converts the same graph to other bytes
+        else:
+            write_json(folder / SPACES, spaces)
+            if model.content:
+                write_atomically(folder / MODEL, model.content)
+        tree = {
+            "held": dict(self.held),
+            "step": self.step,
+            "model": vars(model) | {"content": bool(model.content)},
+            "sha256": _digest(spaces, model, self.held),
+        }
+        write_atomically(folder / WEIGHTS, pack(tree))
 
     @staticmethod
     def load(run: Run, best: bool = False) -> "SavedPolicy":
-        folder = run.path / FOLDER / ("best" if best else "last")
-        if run.record and not (folder / WEIGHTS).exists():
-            raise InputError(
-                f"{run.path} has no {folder.name} policy yet: one is saved at the first {'evaluation' if best else 'checkpoint'}"
-            )
+        run.check()
+        name, occasion = ("best", "evaluation") if best else ("last", "checkpoint")
+        if not (run.path / FOLDER / name / WEIGHTS).exists():
+            raise InputError(f"{run.path} has no {name} policy yet: one is saved at the first {occasion}")
+        return SavedPolicy._read(run.path / FOLDER / name)
+
+    @staticmethod
+    def _read(folder: Path) -> "SavedPolicy":
         try:
-            saved = unpack((folder / WEIGHTS).read_bytes())
-            model = Model(
-                **saved["model"] | {"content": (folder / MODEL).read_bytes() if saved["model"]["content"] else b""}
-            )
-            if saved["sha256"] != _digest(model.content, saved["held"]):
-                raise ValueError("its model or its weights are altered")
-            return SavedPolicy(
-                Layout.rebuild(json.loads((folder / SPACES).read_bytes())),
-                model,
-                saved["held"],
-                saved["step"],
-            )
-        except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
+            saved, spaces = unpack((folder / WEIGHTS).read_bytes()), json.loads((folder / SPACES).read_bytes())
+            content = (folder / MODEL).read_bytes() if saved["model"]["content"] else b""
+            model = Model(**saved["model"] | {"content": content})
+            if saved["sha256"] != _digest(spaces, model, saved["held"]):
+                raise ValueError("its model, its spaces or its weights are altered")
+            return SavedPolicy(Layout.rebuild(spaces), model, saved["held"], saved["step"])
+        except (OSError, ValueError, LookupError, TypeError, SafetensorError) as error:
             raise InputError(f"the policy in {folder} is damaged: {error}") from None
 
     def actor(self, run: Run) -> Actor:
@@ -125,6 +126,8 @@ class Policy:
             raise InputError(f"the mask allows no choice for '{name}'")
         for column, value in zip(self._columns, values, strict=True):
             column[0] = value
+        if found := not_finite({name: each[None] for name, each in zip(layout.inputs, self._columns, strict=True)}):
+            raise InputError(f"the environment {found[0].phrase}")
         result = self._actor((*self._columns, self._carry, uniforms(self._generator, (1, self._model.noise_size))))
         self._carry = result[-1] if self._model.carry_size else self._carry
         return layout.split_actions(result)[0]

@@ -1,10 +1,12 @@
 """Evaluating a saved policy, as `rlrun eval` does."""
 
 import importlib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
+
+import gymnasium as gym
 
 from rlrun.envs.making import Recipe, blame, find_layout
 from rlrun.errors import InputError, SettingError
@@ -16,26 +18,44 @@ from rlrun.spec.settings import validate
 from rlrun.training.evaluation import Episode, Evaluator, episode_seeds, evaluation_settings
 from rlrun.training.saved_policy import SavedPolicy
 
+_TRAINING_ONLY = ("env.train_wrappers", "env.count", "env.workers", "env.timeout", "env.backend", "eval.every")
+_VIDEO_ENDINGS = (".mp4", ".gif", ".mkv", ".mov", ".avi")
+
 
 def _settings(run: Run, overrides: Mapping[str, Any]) -> Spec:
     """The run's spec, with `env` as in its evaluations and then overridden."""
     for key in overrides:
         if not is_under(key, ("env", "eval", "seed")):
             raise SettingError(key, "only settings of env and eval can change when a saved policy is scored")
-    document = Document(run.spec, run.path).override(
-        {key: value for key, value in overrides.items() if not is_under(key, ("env",))}
-    )
-    spec = validate(Spec, document.data)
-    document = Document(document.data | {"env": evaluation_settings(spec.env, spec.eval).model_dump()}, run.path)
-    return validate(Spec, document.override(overrides).data)
+        if is_under(key, _TRAINING_ONLY):
+            raise SettingError(key, "this is for training only, and would not change the score")
+    of_env = {key: value for key, value in overrides.items() if is_under(key, ("env",))}
+    others = {key: value for key, value in overrides.items() if key not in of_env}
+    data = Document(run.spec, run.path).override(others).data
+    spec = validate(Spec, data)
+    evaluated = Document(data | {"env": evaluation_settings(spec.env, spec.eval).model_dump()}, run.path)
+    if evaluated.override(of_env).data["env"].get("id") != evaluated.data["env"]["id"]:
+        evaluated = evaluated.override({"env.kwargs": {}})  # they were the other environment's
+    return validate(Spec, evaluated.override(of_env).data)
+
+
+def _drawing(recipe: Recipe) -> tuple[Recipe, float]:
+    """The same environment in the mode that draws pictures, and how many of them make a second."""
+    kwargs = recipe.settings.kwargs | {"render_mode": "rgb_array"}
+    recipe = Recipe(recipe.settings.model_copy(update={"kwargs": kwargs}), recipe.code)
+    try:
+        with blame("--video"), recipe.make() as env:
+            env.reset(seed=0)
+            if env.render() is None:
+                raise InputError("its render method returns no picture")
+            return recipe, env.metadata.get("render_fps") or 30
+    except SettingError as error:
+        raise InputError(f"--video: the environment cannot draw with render_mode=rgb_array: {error.problem}") from None
 
 
 @contextmanager
-def _film(path: Path | None, env: Any) -> Iterator[Any]:
-    """A function that adds the environment's present picture to a video, if there is to be one."""
-    if path is None:
-        yield lambda: None
-        return
+def _film(path: Path, fps: float) -> Iterator[Callable[[gym.Env], Any]]:
+    """A function that adds an environment's present picture to a video."""
     try:
         imageio = importlib.import_module("imageio.v2")
         importlib.import_module("imageio_ffmpeg")
@@ -43,44 +63,26 @@ def _film(path: Path | None, env: Any) -> Iterator[Any]:
         raise InputError(
             "--video needs the extra 'video'; in rlrun's source folder, run: pip install '.[video]'"
         ) from None
-    if path.suffix.lower() not in (".mp4", ".gif", ".mkv", ".mov", ".avi"):
-        raise InputError(f"--video {path}: the name should end in .mp4, .gif, .mkv, .mov or .avi")
-    with blame("--video"):
-        env.reset(seed=0)
-        if env.render() is None:
-            raise InputError("this environment does not draw itself in the render mode rgb_array")
+    options: dict[str, Any] = {"fps": fps, "macro_block_size": 2, "ffmpeg_log_level": "error"}
     path.parent.mkdir(parents=True, exist_ok=True)
-    fps = env.metadata.get("render_fps") or 30
-    options = (
-        {"duration": 1000 / fps}
-        if path.suffix.lower() == ".gif"
-        else {"fps": fps, "macro_block_size": 2, "ffmpeg_log_level": "error"}
-    )
-    with imageio.get_writer(path, **options) as writer:
-        yield lambda: writer.append_data(env.render())
+    with imageio.get_writer(path, **{"duration": 1000 / fps} if path.suffix.lower() == ".gif" else options) as writer:
+        yield lambda env: writer.append_data(env.render())
 
 
 def score(
     run: Run, overrides: Mapping[str, Any], best: bool = False, video: Path | None = None
 ) -> tuple[Spec, int, list[Episode]]:
     """The settings used, the policy's step and the episodes. By default those are the final evaluation's."""
+    if video and video.suffix.lower() not in _VIDEO_ENDINGS:
+        raise InputError(f"--video {video}: the name should end in one of {', '.join(_VIDEO_ENDINGS)}")
     saved, spec = SavedPolicy.load(run, best), _settings(run, overrides)
     if spec.env.id == NO_ENV:
         raise InputError(f"{run.path} was driven by rlrun.Learner and names no environment; give one with env=ID")
-    recipe, sizes = (
-        Recipe(spec.env, Code(run.path.resolve())),
-        (saved.model.carry_size, saved.model.noise_size),
-    )
-    evaluator = Evaluator(
-        recipe, saved.layout, saved.actor(run), *sizes, **({"render_mode": "rgb_array"} if video else {})
-    )
-    with evaluator.env as env:
-        with recipe.make() as probe:
-            saved.layout.check_fits(find_layout(probe, spec.env))
-        with _film(video, env) as add_frame:
-            seeds = episode_seeds(spec.seed, spec.eval.episodes)
-            return (
-                spec,
-                saved.step,
-                evaluator.play(saved.held, spec.eval.stochastic, seeds, saved.step, add_frame),
-            )
+    recipe = Recipe(spec.env, Code(run.path.resolve()))
+    with recipe.make() as env:
+        saved.layout.check_fits(find_layout(env, spec.env))
+    recipe, fps = _drawing(recipe) if video else (recipe, 0)
+    evaluator = Evaluator(recipe, saved.layout, saved.actor(run), saved.model.carry_size, saved.model.noise_size)
+    with _film(video, fps) if video else nullcontext(lambda _: None) as on_step:
+        seeds = episode_seeds(spec.seed, spec.eval.episodes)
+        return spec, saved.step, evaluator.play(saved.held, spec.eval.stochastic, seeds, saved.step, on_step)

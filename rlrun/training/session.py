@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -20,24 +20,12 @@ from rlrun.training.debugging import Inspector
 from rlrun.training.evaluation import Evaluator, cap_notice, episode_seeds, mean_reward
 from rlrun.training.options import Options, Progress
 from rlrun.training.plan import Plan
+from rlrun.training.position import Position
 from rlrun.training.program import FIRST_METRIC, HEALTH, Program
 from rlrun.training.recorder import Recorder
 from rlrun.training.saved_policy import SavedPolicy
 
 MAX_UNSAVED_BYTES = 2**30  # of replay memory, so that a save on a signal takes only seconds
-
-
-@dataclass
-class Position:
-    """How far a run has come."""
-
-    cycles: int = 0
-    evaluated: int = 0
-    """The multiple of `eval.every` that was last served."""
-    evaluation: float | None = None
-    best: dict[str, Any] = field(default_factory=dict)
-    """The best evaluation's mean reward, with the step and the weights of its policy."""
-    ended_by: str | None = None
 
 
 class Session:
@@ -53,20 +41,15 @@ class Session:
         snapshot: Callable[[], Any],
     ) -> None:
         """`saved` is the checkpoint to go on from, and `snapshot` gives the environments' part of the next."""
-        self.plan, self.program, self.folder, self.status, self.options = (
-            plan,
-            program,
-            folder,
-            status,
-            options,
-        )
+        self.plan, self.program, self.options = plan, program, options
+        self.folder, self.status = folder, status
         self._store, self._snapshot = store, snapshot
         self._numeric = schedules.numbers(plan.settings)
         self._blocks = Blocks(program.agent.memory) if program.agent.memory else None
-        self._evaluator: Evaluator | None = None
-        self._written: set[str] = set()
+        self._lacks_memory = bool(saved and saved["lacks_memory"])
+        self._told_of_cap = False
         self._is_closing = False  # the last checkpoint has been saved
-        self.position = Position(**saved["position"]) if saved else Position()
+        self.position = Position.restore(saved, plan) if saved else Position()
         self._origin = time.monotonic() - (saved["seconds"] if saved else 0.0)
         self.recorder = Recorder(folder, plan, program, options.on_record, saved and saved["recorder"])
         if saved:
@@ -88,7 +71,7 @@ class Session:
 
     @property
     def done(self) -> bool:
-        return self.position.ended_by is not None or self.steps + self.plan.cycle > self.plan.spec.steps
+        return self.position.is_done(self.plan)
 
     def log(self, message: str) -> None:
         self.status.log(message)
@@ -97,7 +80,11 @@ class Session:
     def cycles_to_next_duty(self) -> int:
         spec, size = self.plan.spec, self.plan.cycle
         dues = [(self.steps // every + 1) * every for every in (spec.eval.every, spec.checkpoint.every) if every]
-        return min([(spec.steps - self.steps) // size, *(-((self.steps - due) // size) for due in dues)])
+        counts = [(spec.steps - self.steps) // size, *(-((self.steps - due) // size) for due in dues)]
+        # The first cycle that learns comes alone: it is so much slower that a long call would keep a signal waiting.
+        if (warming := getattr(self.plan.settings, "warm_up", 0) - self.steps) > 0:
+            counts.append(max(1, (warming - 1) // size))
+        return min(counts)
 
     def numbers(self, cycles: int) -> np.ndarray:
         """The numeric settings of the next cycles."""
@@ -141,7 +128,7 @@ class Session:
         if due > position.evaluated:
             mean = self._evaluate(due, "periodic")
             position.evaluated = due
-            reached = spec.stop.reward is not None and mean >= spec.stop.reward
+            reached = position.reaches(spec.stop.reward)
             position.ended_by = "stop.reward" if reached else self.options.on_evaluation(due, mean)
         every = spec.checkpoint.every
         if not self.done and (
@@ -155,17 +142,20 @@ class Session:
         acting = self.program.acting
         return acting.held(acting.packed_weights().numpy(), self.numbers(1)[0])
 
+    @cached_property
+    def _evaluator(self) -> Evaluator:
+        agent, actor = self.program.agent, self.program.acting.actor_maker()(1)
+        return Evaluator(self.plan.eval_recipe, self.plan.layout, actor, agent.carry_size, agent.noise_size)
+
     def _evaluate(self, due: int, kind: str) -> float:
-        plan, agent, settings, held = self.plan, self.program.agent, self.plan.spec.eval, self._held()
-        if self._evaluator is None:
-            actor = self.program.acting.actor_maker()(1)
-            self._evaluator = Evaluator(plan.eval_recipe, plan.layout, actor, agent.carry_size, agent.noise_size)
-        seeds = episode_seeds(plan.spec.seed, settings.episodes, due if kind == "periodic" else None)
-        episodes = self._evaluator.play(held, settings.stochastic, seeds, self.steps, self.options.stop.check)
+        settings, held, stop = self.plan.spec.eval, self._held(), self.options.stop
+        seeds = episode_seeds(self.plan.spec.seed, settings.episodes, due if kind == "periodic" else None)
+        episodes = self._evaluator.play(held, settings.stochastic, seeds, self.steps, lambda _: stop.check())
         self.recorder.evaluation(self.steps, due, kind, episodes, self.seconds)
         self.position.evaluation = mean = mean_reward(episodes)
         self.status.log(f"step {self.steps}: {kind} evaluation, mean reward {mean:.6g} over {len(episodes)} episodes")
-        if notice := cap_notice(episodes):
+        if not self._told_of_cap and (notice := cap_notice(episodes)):
+            self._told_of_cap = True
             self.log(notice)
         if mean > self.position.best.get("reward", -math.inf):
             self.position.best = {"reward": mean, "step": self.steps, "held": held}
@@ -176,24 +166,23 @@ class Session:
     def _save_policy(self, name: str, held: dict[str, np.ndarray], step: int) -> None:
         acting, agent = self.program.acting, self.program.agent
         model = acting.model or Model(b"", acting.inputs, agent.carry_size, agent.noise_size)
-        SavedPolicy(self.plan.layout, model, held, step).save(
-            self.folder / checkpoints.FOLDER / name, name not in self._written
-        )
-        self._written.add(name)
+        SavedPolicy(self.plan.layout, model, held, step).save(self.folder / checkpoints.FOLDER / name)
 
     def checkpoint(self, keep_memory: bool = True) -> None:
+        """The policies come first: a run that goes on from the checkpoint does not come back to save them."""
+        held = self._held()
+        for name in ["last", *([f"step-{self.steps}"] if self.plan.spec.checkpoint.keep_policies else [])]:
+            self._save_policy(name, held, self.steps)
+        self._lacks_memory |= bool(self._blocks) and not keep_memory
         state = {
             "position": vars(self.position),
             "seconds": self.seconds,
             "recorder": self.recorder.snapshot(),
             "agent": {name: np.asarray(variable) for name, variable in self.program.agent.state.variables.items()},
             "environments": self._snapshot(),
-            "lacks_memory": bool(self._blocks) and not keep_memory,
+            "lacks_memory": self._lacks_memory,
         }
-        self._store.save(state, self._blocks.changed() if self._blocks and keep_memory else None)
-        held = self._held()
-        for name in ["last", *([f"step-{self.steps}"] if self.plan.spec.checkpoint.keep_policies else [])]:
-            self._save_policy(name, held, self.steps)
+        self._store.save(state, self._blocks.changed() if self._blocks and not self._lacks_memory else None)
         self._saved_step, self._saved_seconds = self.steps, self.seconds
         self.status.log(f"step {self.steps}: checkpoint")
 
@@ -216,5 +205,3 @@ class Session:
 
     def close(self) -> None:
         self.recorder.close()
-        if self._evaluator:
-            self._evaluator.env.close()

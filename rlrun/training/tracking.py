@@ -35,11 +35,7 @@ class Tracker:
         totals = np.bincount(everywhere, np.concatenate([self.rewards, rewards.ravel()]), ends[-1])
         own = slots[time, env]
         episodes = Episodes(time, env, self.finished[env] + own - firsts[env], lengths[own], totals[own])
-        self.finished, self.lengths, self.rewards = (
-            self.finished + endings[-1],
-            lengths[ends - 1],
-            totals[ends - 1],
-        )
+        self.finished, self.lengths, self.rewards = (self.finished + endings[-1], lengths[ends - 1], totals[ends - 1])
         return episodes
 
     def drop(self, chosen: np.ndarray) -> None:

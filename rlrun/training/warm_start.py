@@ -1,6 +1,8 @@
 """Starting from another run's weights."""
 
+import logging
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,18 +15,16 @@ from rlrun.runs.folder import Run
 from rlrun.training.checkpoints import Checkpoints
 
 _PREFIX = "weights/"
+_log = logging.getLogger("rlrun")
 
 
 def find_weights(base: Path, reference: str) -> bytes:
     """The latest weights and normalisers of a run, or a run's own copy of them, as a safetensors file."""
-    path = next(
-        (folder / reference for folder in (base, Path.cwd()) if (folder / reference).exists()),
-        Path(reference),
-    )
+    path = base / reference if (base / reference).exists() else Path(reference)
     if path.is_file():
         return path.read_bytes()
     try:
-        saved = Checkpoints(Run(path)).load(print_warning=None)
+        saved = Checkpoints(Run(path)).load(partial(_log.warning, "start_from: %s"), memory=False)
     except InputError as error:
         raise SettingError("start_from", str(error)) from None
     if saved is None:

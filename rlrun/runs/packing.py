@@ -33,8 +33,8 @@ def pack(tree: Any) -> bytes:
             if isinstance(value, kind):
                 return {name: list(map(encode, value))}  # type: ignore[call-overload]
         raise TypeError(
-            f"a checkpoint cannot hold a {type(value).__name__}: get_state() should return numbers, "
-            "text, bytes and NumPy arrays, in lists, tuples, sets and dicts"
+            f"it holds a {type(value).__name__}, and a checkpoint takes numbers, text, bytes and "
+            "NumPy arrays of numbers, in lists, tuples, sets and dicts"
         )
 
     encoded = json.dumps(encode(tree)).encode()
