@@ -1,18 +1,35 @@
-"""Starting TensorFlow: quietly, on the chosen device, with the chosen number of threads."""
+"""Starting TensorFlow: quickly, quietly, on the chosen device, with the chosen number of threads."""
 
+import gc
 import importlib
 import logging
 import os
+import platform
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from types import ModuleType
 
+from rlrun import machine
+from rlrun.compile_cache import CompileCache
 from rlrun.errors import SettingError
 
-_XLA_FLAGS = "--xla_cpu_prefer_vector_width=512 --xla_cpu_enable_fast_min_max=false"
+_XLA_FLAGS = (
+    "--xla_cpu_prefer_vector_width=512",
+    "--xla_cpu_scheduler_type=CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
+    "--xla_cpu_enable_fast_min_max=false",  # so that a ReLU passes a NaN on to where it is noticed
+)
+_OWN_PROCESS = "RLRUN_OWN_PROCESS"
+# Keras imports these for plotting and for audio if it can, which is a third of TensorFlow's start-up.
+_UNUSED = ("matplotlib", "scipy.signal")
 
 _threads: int | None = None
+_cache: CompileCache | None = None
+
+
+def claim_process() -> None:
+    """Says that this process and its workers run only rlrun, which allows shortcuts that a library should not take."""
+    os.environ[_OWN_PROCESS] = "1"
 
 
 @contextmanager
@@ -30,17 +47,44 @@ def quiet() -> Iterator[None]:
         os.close(original)
 
 
+@contextmanager
+def _shortcuts() -> Iterator[None]:
+    global _cache
+    hidden = [name for name in _UNUSED if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    gc.disable()
+    try:
+        yield
+    finally:
+        for name in hidden:
+            del sys.modules[name]
+        gc.freeze()  # else every full collection, and the exit, walks through all of TensorFlow's objects
+        gc.enable()
+    from numpy._core._multiarray_umath import __cpu_features__
+
+    version, flags = sys.modules["tensorflow"].__version__, sorted(set(os.environ["XLA_FLAGS"].split()))
+    _cache = CompileCache(repr((platform.machine(), machine.processor(), __cpu_features__, version, flags)))
+    directory = f'--tf_xla_persistent_cache_directory="{_cache.staging}"'
+    os.environ["TF_XLA_FLAGS"] = f"{os.environ.get('TF_XLA_FLAGS', '')} {directory}"
+
+
 def import_tensorflow() -> ModuleType:
     """Call this before importing any module that imports TensorFlow."""
     if "tensorflow" not in sys.modules:
         os.environ["KERAS_BACKEND"] = "tensorflow"
         os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-        os.environ["XLA_FLAGS"] = f"{_XLA_FLAGS} {os.environ.get('XLA_FLAGS', '')}"
-        with quiet():
+        os.environ["XLA_FLAGS"] = " ".join([*_XLA_FLAGS, os.environ.get("XLA_FLAGS", "")])
+        with quiet(), _shortcuts() if _OWN_PROCESS in os.environ else nullcontext():
             importlib.import_module("tensorflow")
+            importlib.import_module("keras")
         for name in ("tensorflow", "absl"):
             logging.getLogger(name).setLevel(logging.ERROR)
     return sys.modules["tensorflow"]
+
+
+def compiling(hint: str) -> AbstractContextManager[None]:
+    """Around the first call of a compiled function, to reuse an earlier command's compilation of it."""
+    return _cache.compiling(f"{_threads} {hint}") if _cache else nullcontext()
 
 
 def threads_in_use() -> int | None:

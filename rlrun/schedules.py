@@ -69,7 +69,7 @@ class Unset:
 
     __bool__ = __float__ = __int__ = __index__ = __array__ = __neg__ = _refuse
     __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __rtruediv__ = _refuse
-    __eq__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse  # type: ignore[assignment]
+    __eq__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse
 
 
 def round_period(steps: float) -> int:

@@ -12,7 +12,7 @@ from rlrun.optimizers.gradient import RATE_FACTORS, Gradient
 from rlrun.optimizers.optimizer import OptimizerSettings
 from rlrun.policy.network import NetworkSettings, Observations
 from rlrun.segment import Segment
-from rlrun.spaces import Kind, Layout
+from rlrun.spaces import Layout
 from rlrun.spec.model import AgentChoice
 from rlrun.spec.settings import Count, Fraction, Scheduled
 from rlrun.state import Metrics, State, Weights
@@ -48,8 +48,7 @@ class Task(NamedTuple):
     """What an agent's defaults may depend on."""
 
     layout: Layout
-    count: int
-    """Parallel environments."""
+    environments: int
     steps: int
     """The budget."""
     given: Collection[str]
@@ -72,7 +71,7 @@ class Agent(ABC):
     """
 
     Settings: ClassVar[type[AgentSettings]] = AgentSettings
-    action_kinds: ClassVar[Collection[Kind]] = ("bool", "int", "float")
+    action_kinds: ClassVar[Collection[str]] = ("bool", "int", "float")
     environments: ClassVar[int] = 8
     """The default of `env.count`."""
 

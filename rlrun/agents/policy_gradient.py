@@ -85,13 +85,15 @@ class PolicyGradient(Agent):
         chosen = network_defaults(task.layout, given)
         chosen["shared_trunk"] = bool(chosen)  # convolutions are too dear to run twice
         tuned = _TUNED.get(given.optimizer.type, cls.tuned)
-        horizon = given.horizon if "horizon" in task.given else tuned.horizon * max(1, cls.environments // task.count)
+        horizon = (
+            given.horizon if "horizon" in task.given else tuned.horizon * max(1, cls.environments // task.environments)
+        )
         if any(map(is_recurrent, given.network)):
             chosen["window"] = max(size for size in range(1, 17) if horizon % size == 0)
         chosen |= {
             "horizon": horizon,
             "epochs": tuned.epochs,
-            "batch_size": tuned.batch_size or horizon * task.count,
+            "batch_size": tuned.batch_size or horizon * task.environments,
         }
         return chosen | gradient_defaults(given.optimizer, tuned.learning_rate, clip_norm=0.5)
 

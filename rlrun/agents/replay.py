@@ -80,7 +80,7 @@ class ReplayAgent(Agent):
             | gradient_defaults(given.optimizer, cls.Settings.model_fields["learning_rate"].default, clip_norm=None)
             | {
                 "memory": {"capacity": capacity},
-                "updates": max(1, round(cls.updates_per_step * given.horizon * task.count)),
+                "updates": max(1, round(cls.updates_per_step * given.horizon * task.environments)),
             }
         )
 

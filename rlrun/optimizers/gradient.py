@@ -22,6 +22,7 @@ KERAS = {
 }
 # These treat each weight alone, so one flat variable serves, which is faster than one for each layer.
 _ELEMENTWISE = {"adadelta", "adagrad", "adam", "adamax", "adamw", "ftrl", "lion", "nadam", "rmsprop", "sgd"}
+_SCHEDULE_FREE = "schedulefreeadamw"  # its momentum starts as a copy of the weights
 RATE_FACTORS = {
     "sgd": 100.0,
     "adagrad": 20.0,
@@ -66,16 +67,17 @@ class GradientStep:
         self._parameters, self._rate = parameters, tf.constant(0.0)
         state, name = parameters.state, f"optimizer/{parameters.name}"
         # Keras changes variables in place, so it works on these and the change is read from them.
-        self._flat = settings.type in _ELEMENTWISE
+        self._flat = settings.type in (*_ELEMENTWISE, _SCHEDULE_FREE)
         self._variables = (
             [parameters.vector]
             if self._flat
-            else [tf.Variable(tf.zeros(shape)) for shape in parameters.shapes.values()]
+            else [keras.Variable(tf.zeros(shape)) for shape in parameters.shapes.values()]
         )
         self._keras = KERAS[settings.type](learning_rate=lambda: self._rate, **(settings.model_extra or {}))
         self._keras.build(self._variables)
         for index, variable in enumerate(self._keras.variables):
-            state.track(f"{name}/{index}", variable.value)
+            is_copy = settings.type == _SCHEDULE_FREE and "momentum" in variable.name
+            state.track(f"{name}/{index}", variable.value, follows=parameters.vector if is_copy else None)
 
     def __call__(self, now: Any, rate: tf.Tensor, problem: Problem, vector: tf.Tensor, seed: tf.Tensor) -> Change:
         gradient, extras = problem.gradient(vector)

@@ -5,6 +5,7 @@ from typing import Annotated
 import tensorflow as tf
 from pydantic import Field
 
+from rlrun.loops import averaged
 from rlrun.spec.settings import NUMERIC, Count, Settings
 from rlrun.state import Parameters
 
@@ -32,6 +33,11 @@ class Target:
 
     def synchronize(self, now: TargetSettings, updates: tf.Tensor) -> tf.Tensor:
         """Call after every gradient step, with the count of them so far. Returns the change."""
-        tau = tf.where(tf.equal(updates % tf.cast(now.period, tf.int64), 0), now.tau, 0.0)
+
+        def move(_: tf.Tensor) -> dict[str, tf.Tensor]:
+            self._vector.assign((1 - now.tau) * self._vector + now.tau * self._source.vector)
+            return {}
+
         before = self._vector.read_value()
-        return self._vector.assign((1 - tau) * before + tau * self._source.vector) - before
+        averaged(tf.cast(tf.equal(updates % tf.cast(now.period, tf.int64), 0), tf.int32), move)
+        return self._vector - before

@@ -103,6 +103,8 @@ class Stack:
     ) -> None:
         """`key` is the setting that the items come from, and `shape` is that of one input row."""
         self._layers: list[tuple[Layer, tuple[int, ...], list[int]]] = []  # with input shape and state sizes
+        output: tuple[int, ...]
+        states: list[int]
         for index, item in enumerate(items):
             if isinstance(item, int):
                 shape, states = (math.prod(shape),), []

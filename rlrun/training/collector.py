@@ -78,21 +78,24 @@ class GymnasiumCollector:
 
     def start(self, cycle: int, snapshot: Any) -> list[str | None]:
         job, stop = self._job, self._stop
+        self._packed = self._program.acting.packed_weights().numpy()
         self._rollout = Workers(job, self._workers, stop) if self._workers else Rollout(job, range(job.count), stop)
         return self._rollout.start(cycle * self._plan.cycle, snapshot)
 
     def run(self, cycle: int, numbers: np.ndarray) -> Cycles:
         plan, program, horizon = self._plan, self._program, self._job.horizon
         noise = acting_noise(plan, program, cycle, len(numbers))
-        packed, size, error = program.acting.packed_weights().numpy(), plan.cycle, None
+        size, error = plan.cycle, None
         reports, rewards, ended, infos = [], [], [], {}
         for index, row in enumerate(numbers):
             try:
-                rolled = self._rollout.roll((cycle + index) * size, program.acting.held(packed, row), noise[index])
+                rolled = self._rollout.roll(
+                    (cycle + index) * size, program.acting.held(self._packed, row), noise[index]
+                )
             except (RunError, Stopped) as caught:
                 error, self._abandoned = caught, True
                 break
-            report, packed = program.learn_segment(rolled.segment, row, self._seed, cycle + index)
+            report, self._packed = program.learn_segment(rolled.segment, row, self._seed, cycle + index)
             reports.append(report)
             rewards.append(rolled.rewards)
             ended.append(rolled.ended)

@@ -10,9 +10,10 @@ from rlrun import noise, seeds
 from rlrun.policy.actor import uniforms
 from rlrun.segment import GOING, TERMINATED, TRUNCATED, Segment
 from rlrun.training.acting import to_environment
+from rlrun.training.calling import Compiled
 from rlrun.training.collector import Cycles
 from rlrun.training.plan import Plan
-from rlrun.training.program import FIRST_METRIC, Compiled, Program
+from rlrun.training.program import FIRST_METRIC, Program
 
 Situation = tuple[tf.Tensor, tf.Tensor, tf.Tensor]  # of each environment: state, steps so far, carry
 
@@ -21,6 +22,7 @@ class CompiledCollector:
     description = "compiled, in one XLA program with learning"
 
     def __init__(self, plan: Plan, program: Program) -> None:
+        assert plan.twin is not None
         self._plan, self._program, self._twin = plan, program, plan.twin
         self._seed = seeds.derive(plan.spec.seed, seeds.Stream.LEARNING)
         self.most_cycles = min(128, max(1, 2**14 // plan.cycle))

@@ -2,15 +2,13 @@
 
 import gc
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from tensorflow.python.eager import context, execute
-from tensorflow.python.framework.ops import EagerTensor
 
 from rlrun import backend, machine, noise, schedules, seeds
 from rlrun.errors import InputError, RlrunError, SettingError, describe
@@ -18,6 +16,7 @@ from rlrun.optimizers.optimizer import moments
 from rlrun.segment import Segment
 from rlrun.training import warm_start
 from rlrun.training.acting import Acting
+from rlrun.training.calling import Compiled
 from rlrun.training.plan import Plan
 
 KEPT_PROGRAMS = 8
@@ -25,25 +24,6 @@ HEALTH, UPDATES, FIRST_METRIC = 0, 1, 2
 """The columns of a cycle's report: a number that is finite if all is well, the updates made, the metrics."""
 
 _idle: dict[str, "Program"] = {}
-
-
-class Compiled:
-    """A TensorFlow function from NumPy arrays to NumPy arrays.
-
-    It goes straight to the runtime. `tf.function` and concrete functions match their arguments in
-    Python, which takes 150 µs and more: as long as a whole update of a small network.
-    """
-
-    def __init__(self, function: Callable[..., Sequence[tf.Tensor]], examples: Sequence[np.ndarray], xla: bool) -> None:
-        specs = [tf.TensorSpec(each.shape, each.dtype) for each in examples]
-        self._function = tf.function(function, jit_compile=xla, autograph=False).get_concrete_function(*specs)
-        self._name, self._outputs = self._function.name, len(self._function.outputs)
-        self._captured, self._context = self._function.captured_inputs, context.context()
-
-    def __call__(self, *arrays: np.ndarray) -> list[np.ndarray]:
-        inputs = [EagerTensor(array, "") for array in arrays]
-        outputs = execute.execute(self._name, self._outputs, inputs + self._captured, None, self._context)
-        return [np.asarray(memoryview(output)) for output in outputs]
 
 
 class Program:
@@ -90,12 +70,13 @@ class Program:
             fields = [
                 {name: next(rest) for name in field} if isinstance(field, dict) else next(rest) for field in example
             ]
-            report = self.learn(Segment(*fields), self.acting.now(tf.unstack(numbers)), noise.fold(key[0], key[1]))
+            seed = noise.fold(noise.fold(key[0], key[1]), key[2])
+            report = self.learn(Segment(*fields), self.acting.now(tf.unstack(numbers)), seed)
             return [report, self.acting.packed_weights()]
 
         return Compiled(
             learn,
-            [np.zeros(len(self.acting.numbers), np.float32), np.zeros(2, np.int64), *_arrays(example)],
+            [np.zeros(len(self.acting.numbers), np.float32), np.zeros(3, np.int32), *_arrays(example)],
             self.xla,
         )
 
@@ -104,7 +85,7 @@ class Program:
 
     def learn_segment(self, segment: Segment, numbers: np.ndarray, seed: int, cycle: int) -> list[np.ndarray]:
         """One cycle's learning. Returns its report, and the packed weights after it."""
-        return self._learn_segment(numbers, np.array((seed, cycle), np.int64), *_arrays(segment))
+        return self._learn_segment(numbers, (seed, *divmod(cycle, 2**31)), *_arrays(segment))
 
     @cached_property
     def cut_episodes(self) -> Callable[[np.ndarray], Any]:
@@ -139,10 +120,8 @@ def _check_memory(program: Program, jobs: int) -> None:
     if needed > available:
         what = "this run needs" if jobs == 1 else f"{jobs} jobs at once need"
         key = "agent.memory.capacity" if program.agent.memory else "agent.horizon"
-        raise SettingError(
-            key,
-            f"{what} {machine.format_bytes(needed)} of memory, and this machine allows {machine.format_bytes(available)}",
-        )
+        wanted, allowed = map(machine.format_bytes, (needed, available))
+        raise SettingError(key, f"{what} {wanted} of memory, and this machine allows {allowed}")
 
 
 @contextmanager
