@@ -1,12 +1,14 @@
 """Sampling in proportion to a priority, at a cost that grows with the logarithm of the capacity."""
 
+from itertools import pairwise
+
 import numpy as np
 import tensorflow as tf
 
 from rlrun import noise
 from rlrun.state import State
 
-_FANOUT = 32  # a wide tree has few levels, and XLA handles a node's children as one vector
+_FANOUT = 16  # a wide tree has few levels, and XLA handles a node's children as one vector
 
 
 class Priorities:
@@ -31,13 +33,23 @@ class Priorities:
     def sample(self, count: int, seed: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Slots, and their priorities."""
         slots = tf.zeros([count], tf.int32)
+        earlier = np.triu(np.ones((_FANOUT, _FANOUT), np.float32), 1)
         for level, own_seed in zip(reversed(self._levels), noise.split(seed, len(self._levels)), strict=True):
             children = tf.gather(level, slots)
-            # A race of exponential clocks: unlike a search in running sums, it never picks a zero.
-            speeds = children / -tf.math.log(noise.uniform(own_seed, children.shape))
-            child = tf.argmax(speeds, axis=1, output_type=tf.int32)
+            starts = children @ earlier  # running sums; under XLA a product is faster than `cumsum`
+            point = noise.uniform(own_seed, [count, 1]) * (starts[:, -1:] + children[:, -1:])
+            # Whatever the rounding, a child without a priority is never picked.
+            child = tf.reduce_max(tf.where((children > 0) & (starts <= point), tf.range(_FANOUT), 0), axis=1)
             slots = slots * _FANOUT + child
         return slots, tf.gather(children, child, batch_dims=1)
 
     def leaves(self) -> np.ndarray:
         return self._levels[0].numpy().ravel()
+
+    def add_up(self) -> bool:
+        """Whether every parent is the sum of its children."""
+        levels = [level.numpy() for level in self._levels]
+        return all(
+            np.allclose(children.sum(axis=1), parents.ravel()[: len(children)], rtol=1e-4, atol=0)
+            for children, parents in pairwise(levels)
+        )

@@ -93,8 +93,7 @@ class Ring:
     def _range(self, env: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The first index whose stack of frames is whole, and the index after the newest step."""
         end = tf.gather(self.written, env)
-        overwritten = end + 1 - self.rows
-        return tf.where(overwritten > 0, overwritten + (self._frames - 1), tf.zeros_like(end)), end
+        return tf.maximum(end + (self._frames - self.rows), 0), end
 
     def add(self, segment: Segment) -> None:
         """Call this under XLA, which writes in place: outside it, TensorFlow copies the whole memory."""
@@ -116,19 +115,24 @@ class Ring:
         for name, values in (columns | {f"action/{name}": each for name, each in segment.actions.items()}).items():
             if name in self.columns:
                 self._write(name, steps, values)
-        self._close_gap(envs, steps)
+        # The step's own next slot where it was cut off, and elsewhere the one after the newest step.
+        finals = Steps(envs, tf.where(tf.equal(used, 2), ends - 1, ends[horizon - 1]))
+        self._close_gap(envs, (steps, 1.0), (finals, 0.0))
 
-    def _close_gap(self, envs: tf.Tensor, added: Steps | None) -> None:
-        """Marks the slot after the newest step FINAL, and keeps the priorities to the steps that are whole."""
+    def _close_gap(self, envs: tf.Tensor, *shares: tuple[Steps, float]) -> None:
+        """Marks the slot after the newest step FINAL, and keeps the priorities to the steps that are whole.
+
+        Each of `shares` gets that part of the highest priority. One `set` serves all: between two, XLA
+        would copy the tree.
+        """
         gap = Steps(envs, self.written.read_value())
         self._write("ended", gap, tf.fill([self.count], FINAL))
         if self.priorities:
-            zeroed = [gap.around(np.arange(self._frames))] + ([added.plus(1)] if added else [])
-            slots = tf.concat([tf.reshape(self._slots(each), [-1]) for each in zeroed], 0)
-            self.priorities.set(slots, tf.zeros(slots.shape))
-            if added:
-                slots = tf.reshape(self._slots(added), [-1])
-                self.priorities.set(slots, tf.fill(slots.shape, self.priorities.highest))
+            slots, values = [], []
+            for steps, share in (*shares, (gap.around(np.arange(self._frames)), 0.0)):
+                slots.append(tf.reshape(self._slots(steps), [-1]))
+                values.append(tf.fill(slots[-1].shape, share * self.priorities.highest))
+            self.priorities.set(tf.concat(slots, 0), tf.concat(values, 0))
 
     def cut(self, chosen: tf.Tensor) -> None:
         """Ends the chosen environments' unfinished episodes as cut-offs. `chosen` is bool `[env]`."""
@@ -138,13 +142,13 @@ class Ring:
         cut = chosen & (self.written > 0) & tf.equal(ended, GOING)
         self._write("ended", newest, tf.where(cut, tf.constant(TRUNCATED, tf.int8), ended))
         self.written.assign_add(tf.cast(cut, tf.int64))
-        self._close_gap(envs, None)
+        self._close_gap(envs)
 
     def _draw(
         self, count: int, seed: tf.Tensor, accept: Callable[[Steps], tf.Tensor], tries: int
     ) -> tuple[Steps, tf.Tensor]:
         """Steps that are uniform over the accepted ones, by rejection, and whether each was found."""
-        span = tf.cast(tf.minimum(tf.reduce_max(self.written), self.rows - 1), tf.float64)
+        span = tf.cast(tf.minimum(tf.reduce_max(self.written), self.rows - self._frames), tf.float64)
 
         def attempt(turn: tf.Tensor, steps: Steps, found: tf.Tensor) -> tuple[tf.Tensor, Steps, tf.Tensor]:
             drawn = tf.cast(noise.uniform(noise.fold(seed, turn), [count], tf.float64) * (span * self.count), tf.int64)
@@ -227,17 +231,26 @@ class Ring:
 
     def faults(self) -> list[str]:
         """The invariants that do not hold. This reads a whole column, so it is for debugging."""
-        found = []
+        found, leaves = [], self.priorities.leaves() if self.priorities else None
         first, end = (each.numpy() for each in self._range(tf.range(self.count, dtype=tf.int64)))
         for env, column in enumerate(self.arrays["ended"].numpy().reshape(self.count, self.rows)):
             rows = np.arange(first[env], end[env] + 1) % self.rows
             ended = column[rows]
-            if end[env] and ended[-1] != FINAL:
-                found.append(f"environment {env}: its newest step has no next observation")
-            if ((ended[:-2] == TRUNCATED) != (ended[1:-1] == FINAL)).any():
-                found.append(f"environment {env}: its cut-offs and final observations do not pair up")
-            if self.priorities and end[env]:
-                positive = np.flatnonzero(self.priorities.leaves()[env * self.rows : (env + 1) * self.rows] > 0)
-                if set(positive) != set(rows[ended != FINAL]):
-                    found.append(f"environment {env}: the slots with a priority are not its steps")
+            if not end[env]:
+                continue
+            broken = {
+                "its newest step has no next observation": ended[-1] != FINAL or ended[-2] == TRUNCATED,
+                "a step has an ending that does not exist": ended.min() < GOING or ended.max() > FINAL,
+                "its cut-offs and final observations do not pair up": (
+                    (ended[:-2] == TRUNCATED) != (ended[1:-1] == FINAL)
+                ).any(),
+            }
+            if leaves is not None:
+                steps = np.zeros(self.rows, bool)
+                steps[rows] = ended != FINAL
+                own = leaves[env * self.rows : (env + 1) * self.rows]
+                broken["the slots with a priority are not its steps"] = (np.sign(own) != steps).any()
+            found += [f"environment {env}: {fault}" for fault, is_so in broken.items() if is_so]
+        if self.priorities and not self.priorities.add_up():
+            found.append("the sums of the priorities are wrong")
         return found
