@@ -1,6 +1,5 @@
 """Modifiers. Each takes a step and is one, so they stack in any order."""
 
-import math
 from typing import Annotated, Any, Literal, get_args
 
 import tensorflow as tf
@@ -23,7 +22,7 @@ class Subsample(Settings):
     def __call__(self, inner: Step, problem: Problem, vector: tf.Tensor, seed: tf.Tensor) -> Change:
         own_seed, inner_seed = noise.split(seed, 2)
         size = tf.nest.flatten(problem.batch)[0].shape[0]
-        part = take(problem.batch, noise.permutation(own_seed, size)[: math.ceil(self.fraction * size)])
+        part = take(problem.batch, noise.permutation(own_seed, size)[: max(1, round(self.fraction * size))])
         return inner(problem._replace(batch=part), vector, inner_seed)[0], problem.at(vector)[1]
 
 
@@ -38,7 +37,8 @@ class Repeat(Settings):
         def again(turn: tf.Tensor, change: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             return turn + 1, change + inner(problem, vector + change, noise.fold(seed, turn))[0]
 
-        _, change = tf.while_loop(lambda turn, _: turn < self.count, again, (0, tf.zeros_like(vector)))
+        start = (0, tf.zeros_like(vector))
+        _, change = tf.while_loop(lambda turn, _: turn < self.count, again, start, parallel_iterations=1)
         return change, problem.at(vector)[1]
 
 

@@ -60,5 +60,5 @@ class NaturalGradient(Modified):
 
         direction, image = conjugate_gradient(fisher_product, -gradient, self.iterations)
         curvature = dot(direction, image)
-        change = direction * tf.sqrt(tf.math.divide_no_nan(2 * self.radius, tf.abs(curvature)))
+        change = direction * tf.sqrt(tf.math.divide_no_nan(self.radius, tf.abs(curvature) / 2))
         return tf.where(dot(gradient, change) >= 0, 0.0, change) if self.skip_without_gain else change, extras
