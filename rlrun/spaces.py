@@ -11,6 +11,7 @@ import numpy as np
 from gymnasium import spaces
 
 from rlrun.errors import InputError, SettingError, suggest
+from rlrun.spec.spaces import describe_space, rebuild_space
 
 Kind = Literal["bool", "int", "float"]
 Route = tuple[str | int, ...]
@@ -90,20 +91,14 @@ def _part(name: str, route: Route, space: Any, is_action: bool) -> Part:
     kind: Kind
     if isinstance(space, spaces.Box):
         whole = is_action and space.dtype.kind in "iu"  # type: ignore[union-attr]
-        kind, low, high = (
-            "bool" if space.dtype == bool else "int" if whole else "float",
-            space.low,
-            space.high,
-        )
+        kind = "bool" if space.dtype == bool else "int" if whole else "float"
+        low, high = space.low, space.high
     elif isinstance(space, spaces.MultiBinary):
         kind, low, high = "bool", np.zeros(space.shape, int), np.ones(space.shape, int)
     else:
         counts = space.n if isinstance(space, spaces.Discrete) else space.nvec
-        kind, low, high = (
-            "int",
-            np.asarray(space.start, np.int64),
-            np.asarray(space.start, np.int64) + counts - 1,
-        )
+        kind, low = "int", np.asarray(space.start, np.int64)
+        high = low + np.asarray(counts, np.int64) - 1
     if kind == "int" and (np.asarray(high, float) - low + 1).sum() > MAX_CHOICES:
         raise InputError(f"'{name}' is {space}, which has more than the limit of {MAX_CHOICES:,} choices")
     return Part(name, route, space, kind, np.asarray(low), np.asarray(high))
@@ -222,7 +217,7 @@ class Layout:
 
     def describe(self) -> dict[str, Any]:
         """Plain data for JSON, from which `Layout.rebuild` makes this layout again."""
-        observation, action = _describe(self.observation_space), _describe(self.action_space)
+        observation, action = describe_space(self.observation_space), describe_space(self.action_space)
         return {
             "observation": observation,
             "action": action,
@@ -232,7 +227,7 @@ class Layout:
 
     @staticmethod
     def rebuild(data: Mapping[str, Any]) -> "Layout":
-        return Layout(_rebuild(data["observation"]), _rebuild(data["action"]), data["masked"], data["frames"])
+        return Layout(rebuild_space(data["observation"]), rebuild_space(data["action"]), data["masked"], data["frames"])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Layout.rebuild, (self.describe(),)
@@ -258,7 +253,11 @@ def is_whole(value: np.ndarray) -> bool:
 def _flat_mask(mask: Any) -> np.ndarray:
     if isinstance(mask, tuple | list) and len(mask) and not np.isscalar(mask[0]):
         return np.concatenate([_flat_mask(each) for each in mask])
-    return np.asarray(mask, bool).ravel()
+    given = np.asarray(mask)
+    allowed = given.astype(bool, copy=False)
+    if allowed is not given and np.count_nonzero(allowed != given):  # as in a list of indices, or of 0 and −∞
+        raise ValueError(f"{mask!r} has a value other than 0 and 1")
+    return allowed.ravel()
 
 
 def _splitter(space: Any, route: Route, parts: Mapping[Route, tuple[int, Part]]) -> Callable[[Any], Any]:
@@ -276,41 +275,3 @@ def _splitter(space: Any, route: Route, parts: Mapping[Route, tuple[int, Part]])
     if isinstance(space, spaces.Box) and not space.shape:
         return lambda batch: [np.asarray(value) for value in convert(batch[index])]
     return lambda batch: convert(batch[index])
-
-
-def _bound(values: np.ndarray) -> Any:
-    """One number where all are equal. JSON has no infinity, so that is text."""
-    plain = np.where(np.isinf(values), values.astype(str), values.astype(object))
-    return plain.flat[0] if values.size and (values == values.flat[0]).all() else plain.tolist()
-
-
-def _describe(space: Any) -> dict[str, Any]:
-    if isinstance(space, spaces.Dict):
-        return {"type": "Dict", "spaces": [[key, _describe(each)] for key, each in space.items()]}
-    if isinstance(space, spaces.Tuple):
-        return {"type": "Tuple", "spaces": [_describe(each) for each in space]}
-    if isinstance(space, spaces.MultiBinary):
-        return {"type": "MultiBinary", "n": space.shape}
-    if isinstance(space, spaces.Box):
-        fields = {"type": "Box", "shape": space.shape, "low": _bound(space.low), "high": _bound(space.high)}
-    elif isinstance(space, spaces.Discrete):
-        fields = {"type": "Discrete", "n": int(space.n), "start": int(space.start)}
-    else:
-        fields = {"type": "MultiDiscrete", "nvec": space.nvec.tolist(), "start": space.start.tolist()}
-    return fields | {"dtype": str(space.dtype)}
-
-
-def _rebuild(data: Mapping[str, Any]) -> spaces.Space:
-    match data["type"]:
-        case "Dict":
-            return spaces.Dict([(key, _rebuild(each)) for key, each in data["spaces"]])
-        case "Tuple":
-            return spaces.Tuple(map(_rebuild, data["spaces"]))
-        case "MultiBinary":
-            return spaces.MultiBinary(data["n"])
-        case "Discrete":
-            return spaces.Discrete(data["n"], start=data["start"], dtype=data["dtype"])
-        case "MultiDiscrete":
-            return spaces.MultiDiscrete(data["nvec"], data["dtype"], start=data["start"])
-    low, high = (np.full(data["shape"], np.asarray(data[end], object), data["dtype"]) for end in ("low", "high"))
-    return spaces.Box(low, high, dtype=data["dtype"])

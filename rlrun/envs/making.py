@@ -3,10 +3,12 @@
 import copy
 import importlib
 import inspect
+import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import gymnasium as gym
@@ -19,15 +21,27 @@ from rlrun.spaces import Layout
 from rlrun.spec.code import Code
 from rlrun.spec.model import EnvSettings, name_and_arguments
 
-_EXTRAS = {"box2d": "box2d", "mujoco": "mujoco", "ale_py": "atari", "opencv": "atari", "pygame": "video"}
+# By the module that is missing, or by a word in Gymnasium's complaint.
+_EXTRAS = {
+    "box2d": "box2d",
+    "mujoco": "mujoco",
+    "ale_py": "atari",
+    "opencv": "atari",
+    "pygame": "video",
+    "imageio": "video",
+}
 _RUNNING_STATISTICS = (gym.wrappers.NormalizeObservation, gym.wrappers.NormalizeReward)
 
 
-def missing_extra(error: BaseException) -> str | None:
-    for word, extra in _EXTRAS.items():
-        if word in str(error).lower():
-            return f"this needs the extra '{extra}'; in rlrun's source folder, run: pip install '.[{extra}]'"
-    return None
+def _missing(error: Exception) -> str:
+    """The message of an import that failed, with the extra that would provide it."""
+    if isinstance(error, ImportError):
+        extra = _EXTRAS.get(str(error.name).partition(".")[0].lower())
+    else:
+        extra = next((extra for word, extra in _EXTRAS.items() if word in str(error).lower()), None)
+    if extra is None:
+        return str(error)
+    return f"this needs the extra '{extra}'; in rlrun's source folder, run: pip install '.[{extra}]'"
 
 
 @contextmanager
@@ -38,24 +52,34 @@ def blame(key: str) -> Iterator[None]:
     except SettingError:
         raise
     except (ImportError, gym.error.DependencyNotInstalled) as error:
-        raise SettingError(key, missing_extra(error) or str(error)) from None
+        raise SettingError(key, _missing(error)) from None
     except (InputError, gym.error.Error) as error:
         raise SettingError(key, str(error)) from None
+    except SystemExit:
+        raise SettingError(key, 'its code exits; put a script\'s own work under if __name__ == "__main__"') from None
     except Exception as error:
         raise SettingError(key, describe(error).replace("Traceback (most recent call last):\n", "")) from None
 
 
 def _check_arguments(key: str, maker: Callable[..., Any], arguments: Mapping[str, Any], skip: int = 0) -> None:
+    if not callable(maker):
+        raise InputError(f"this should be a class or a function, and is an instance of {type(maker).__name__}")
     parameters = list(inspect.signature(maker).parameters.values())[skip:]
-    names = [each.name for each in parameters]
+    names, title = [each.name for each in parameters], getattr(maker, "__name__", "it")
     if not any(each.kind is each.VAR_KEYWORD for each in parameters):
         for name in arguments:
             if name not in names:
                 hint = suggest(name, names) if names else "it takes none"
-                raise SettingError(f"{key}.{name}", f"{maker.__name__} has no such argument; {hint}")
+                raise SettingError(f"{key}.{name}", f"{title} has no such argument; {hint}")
     for each in parameters:
         if each.default is each.empty and each.kind is each.POSITIONAL_OR_KEYWORD and each.name not in arguments:
-            raise SettingError(key, f"{maker.__name__} needs the argument '{each.name}'")
+            raise SettingError(key, f"{title} needs the argument '{each.name}'")
+
+
+@cache
+def _show_once(warning: str) -> None:
+    if "deprecated" not in warning:  # those are about Gymnasium's own model files
+        print(f"MuJoCo: {warning}", file=sys.stderr)
 
 
 @dataclass(frozen=True)
@@ -68,11 +92,12 @@ class Recipe:
     def registration(self) -> EnvSpec:
         place, _, name = self.settings.id.rpartition(":")
         with blame("env.id"):
-            if name.startswith("ALE/") or "NoFrameskip-v" in name:
-                importlib.import_module("ale_py")
+            if place == "ale_py" or name.startswith("ALE/") or "NoFrameskip-v" in name:
+                ale = importlib.import_module("ale_py")
+                ale.ALEInterface.setLoggerMode(ale.LoggerMode.Error)  # or else it prints a banner
             if place:
                 module = self.code.module(place)
-                if name.isidentifier() and (hasattr(module, name) or place.endswith(".py")):
+                if name.isidentifier() and (hasattr(module, name) or name not in gym.registry):
                     return EnvSpec(
                         f"{name.encode('ascii', 'ignore').decode()}Env", self.code.attribute(self.settings.id)
                     )
@@ -85,15 +110,22 @@ class Recipe:
     def make(self, training: bool = False, **extra: Any) -> gym.Env:
         settings, registration = self.settings, self.registration()
         arguments = ({"frameskip": 1} if settings.atari else {}) | copy.deepcopy(settings.kwargs) | extra
+        if settings.atari and not is_ale(registration):
+            raise SettingError("env.atari", f"this is for ALE's games, and {settings.id} is not one")
         with blame("env.id"):
             maker = registration.entry_point
             maker = self.code.attribute(maker) if isinstance(maker, str) else maker
             _check_arguments("env.kwargs", maker, registration.kwargs | arguments)  # type: ignore[arg-type]
+        if "mujoco" in sys.modules:  # by itself, it repeats each warning and writes a log into the working folder
+            sys.modules["mujoco"].set_mju_user_warning(_show_once)
         with blame("env.kwargs" if settings.kwargs else "env.id"), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             limit = None if settings.atari else settings.max_episode_steps
             # rlrun checks what an environment gives by itself, a segment at a time.
             env = gym.make(registration, limit, disable_env_checker=True, **arguments)
+        for name in ("observation_space", "action_space"):
+            if not isinstance(getattr(env, name, None), gym.Space):
+                raise SettingError("env.id", f"{settings.id} should set {name} to a space of gymnasium.spaces")
         if settings.atari:
             with blame("env.atari"):
                 env = gym.wrappers.AtariPreprocessing(env)
@@ -123,9 +155,14 @@ class Recipe:
         return env
 
 
+def is_ale(registration: EnvSpec) -> bool:
+    return "ale_py" in str(registration.entry_point)
+
+
 def _nearest(name: str) -> str:
     versions = sorted(each for each in gym.registry if each.rpartition("-v")[0] == name.partition("-v")[0])
-    return f"did you mean '{versions[-1]}'?" if versions else suggest(name, gym.registry)
+    hint = f"did you mean '{versions[-1]}'?" if versions else suggest(name, gym.registry)
+    return hint if hint.endswith("?") else f"one from another package is package:{name}, and your own is file.py:Class"
 
 
 def layers(env: Any) -> Iterator[gym.Env]:
@@ -144,13 +181,16 @@ def find_layout(env: gym.Env, settings: EnvSettings) -> Layout:
     for layer in layers(env):
         if isinstance(layer, _RUNNING_STATISTICS):
             raise SettingError(
-                "env.wrappers",
+                "env.train_wrappers" if type(layer).__name__ in str(settings.train_wrappers) else "env.wrappers",
                 f"the statistics of {type(layer).__name__} would miss evaluation, resume and export; "
                 "use agent.normalize in its place",
             )
     masked = False
     if settings.action_mask:
-        masked = method(env, "action_masks") is not None
+        masks = method(env, "action_masks")
+        masked = masks is not None
+        if masked and not callable(masks):
+            raise SettingError("env.id", "action_masks should be a method that returns the mask")
         with suppress(Exception):  # the run meets the same error, and records it
             masked = masked or "action_mask" in env.reset(seed=0)[1]
     with blame("env.id"):

@@ -63,6 +63,8 @@ class Code:
     def _locate(self, place: str) -> tuple[Path, list[Path]] | None:
         """The folder to import from and the local files, or None for an installed module."""
         if place.endswith(".py"):
+            if "." in Path(place).stem:
+                raise InputError(f"Python cannot import {place}, whose name has a second dot; rename it")
             for folder in (self.base, Path.cwd()):
                 if (file := (folder / Path(place).expanduser()).resolve()).is_file():
                     return file.parent, [file]
@@ -104,7 +106,8 @@ class Code:
         module = self.module(place)
         if not hasattr(module, name):
             public = [each for each in dir(module) if each[0] != "_" and callable(getattr(module, each))]
-            raise InputError(f"{place} has no '{name}'; {suggest(name, public)}")
+            own = [each for each in public if getattr(getattr(module, each), "__module__", "") == module.__name__]
+            raise InputError(f"{place} has no '{name}'; {suggest(name, own if place.endswith('.py') else public)}")
         return getattr(module, name)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BeforeValidator, ConfigDict, Field, JsonValue, SerializeAsAny
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, SerializeAsAny
 
 from rlrun.spec import schema
 from rlrun.spec.settings import AnyCase, Count, ListOrOne, Positive, Settings, Whole
@@ -30,6 +30,19 @@ NO_ENV = "none"
 """The `env.id` of a run whose simulator drives a `Learner`."""
 
 
+def _storable(value: Any) -> Any:
+    if isinstance(value, dict | list):
+        for item in [*value, *value.values()] if isinstance(value, dict) else value:
+            _storable(item)
+    elif not isinstance(value, str | int | float | None):
+        raise ValueError(f"should be plain data, which spec.yaml can hold, and has a {type(value).__name__}")
+    return value
+
+
+Argument = Annotated[Any, AfterValidator(_storable)]
+"""Of someone else's constructor, which may well take infinity."""
+
+
 def _named(item: Any) -> Any:
     if not (isinstance(item, str) or (isinstance(item, dict) and len(item) == 1)):
         raise ValueError(f"should be a name, or {{name: {{argument: value}}}}, not {item!r}")
@@ -38,7 +51,7 @@ def _named(item: Any) -> Any:
     return item
 
 
-Named = Annotated[str | dict[str, dict[str, JsonValue] | None], BeforeValidator(_named)]
+Named = Annotated[str | dict[str, dict[str, Argument] | None], BeforeValidator(_named)]
 
 
 def name_and_arguments(item: str | Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
@@ -51,11 +64,9 @@ def name_and_arguments(item: str | Mapping[str, Any]) -> tuple[str, dict[str, An
 class EnvSettings(Settings):
     """The environment. `env: ID` is short for `env: {id: ID}`."""
 
-    model_config = ConfigDict(allow_inf_nan=True)
-
     id: str
     """A Gymnasium id, `package:Id-v0`, or `file.py:Class` relative to the spec."""
-    kwargs: dict[str, JsonValue] = Field(default_factory=dict)
+    kwargs: dict[str, Argument] = Field(default_factory=dict)
     """Arguments of the environment's constructor."""
     wrappers: Annotated[list[Named], ListOrOne] = Field(default_factory=list)
     """Wrappers, innermost first: `module.Class` or `file.py:Class`, alone or with arguments."""
@@ -105,7 +116,7 @@ class EvalSettings(Settings):
     """Sample actions as in training, in place of the deterministic ones."""
     max_episode_steps: Count | None = None
     """Where an episode is cut off. Default: the environment's time limit, or 10,000 without one."""
-    env: Annotated[dict[str, JsonValue], BeforeValidator(_id_or_section)] = Field(default_factory=dict)
+    env: Annotated[dict[str, Argument], BeforeValidator(_id_or_section)] = Field(default_factory=dict)
     """Settings of `env` that differ in evaluation, such as `kwargs`."""
 
 
@@ -149,7 +160,7 @@ class Spec(Settings):
     """Names the method in comparisons. Default: the agent's type and the agent settings given."""
     tags: Annotated[list[str], ListOrOne] = Field(default_factory=list)
     """Words of your own, which change nothing."""
-    notes: str = ""
+    notes: str = Field(default_factory=str)
     """Free text, which changes nothing."""
     seed: Whole = 0
     """Seeds the weights, the noise and the environments."""

@@ -65,7 +65,7 @@ class Settings(BaseModel):
 
     @classmethod
     def _hint(cls, unknown: str, names: list[str]) -> str:
-        return suggest(unknown, names)
+        return "in YAML, a space follows the colon" if ":" in unknown else suggest(unknown, names)
 
 
 S = TypeVar("S", bound=Settings)
@@ -134,10 +134,11 @@ def _explain(error: ErrorDetails) -> str:
         return f"{given!r} is not known; {suggest(given, options)}"
     if kind in ("unknown_key", "value_error"):
         return error["msg"].removeprefix("Value error, ")
-    if kind == "model_type":
-        return f"should be a mapping of settings, not {given!r}"
-    wanted = error["msg"].replace("Input should", "should").replace("a valid boolean", "true or false")
-    return f"{wanted}, not {'an empty value' if given is None else repr(given)}"
+    shown = "an empty value" if given is None else f"the text {given!r}" if isinstance(given, str) else repr(given)
+    wanted = (
+        "should be a mapping of settings" if kind == "model_type" else error["msg"].replace("Input should", "should")
+    )
+    return f"{wanted.replace('a valid boolean', 'true or false')}, not {shown}"
 
 
 def validate(kind: type[S], given: Any, *within: str) -> S:

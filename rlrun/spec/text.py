@@ -60,6 +60,8 @@ def parse_yaml(text: str | bytes, key: str = "") -> Any:
         problem = re.sub(r'found duplicate key (".*?") with.*', r"the key \1 is repeated", error.problem or "")
         if "'\\t'" in problem:
             problem = "YAML is indented with spaces, and this line has a tab"
+        elif "\xa0".encode() in (text.encode(errors="replace") if isinstance(text, str) else text):
+            problem += "; the text has a no-break space, which YAML does not take for a space"
         raise InputError(f"line {mark.line + 1}: {problem}") from None
     except YAMLError as error:
         raise InputError(f"is not UTF-8 text ({str(error).splitlines()[0]})") from None
@@ -95,6 +97,8 @@ def read(path: Path) -> Any:
         return parse_yaml(content)
     except RecursionError:
         raise InputError(f"{path}: {_TOO_DEEP}") from None
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}: line {error.lineno} is not valid JSON: {error.msg}") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except ValueError as error:

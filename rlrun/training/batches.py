@@ -8,9 +8,11 @@ import numpy as np
 from gymnasium import spaces
 
 from rlrun.errors import InputError
+from rlrun.segment import GOING, TERMINATED, TRUNCATED
 from rlrun.spaces import Layout, Part, is_whole
 
-FLOAT, BOOL = np.dtype(float), np.dtype(bool)
+_FLOAT, _BOOL = np.dtype(float), np.dtype(bool)
+_FLOATS, _BOOLS = {float, np.float64}, {bool, np.bool_}
 
 
 def checked(name: str, values: Any, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
@@ -41,14 +43,32 @@ def _pick(part: Part, observations: Any) -> Any:
 
 
 class Batches:
-    """Makes the layout's inputs for batches of one size."""
+    """For batches of one size."""
 
     def __init__(self, layout: Layout, size: int) -> None:
         self._layout, self._size = layout, size
         self._parts = [(part, (size, *part.shape), layout.inputs[part.name][1]) for part in layout.observations]
         self._all_allowed = [np.ones((size, *layout.inputs[part.mask][0]), bool) for part in layout.masked]
 
-    def __call__(self, observations: Any, masks: Any) -> list[np.ndarray]:
+    def _is_list_of(self, types: set[Any], values: Any) -> bool:
+        return type(values) is list and len(values) == self._size and types.issuperset(map(type, values))
+
+    def rewards(self, rewards: Any) -> list[float]:
+        if self._is_list_of(_FLOATS, rewards) and math.isfinite(sum(rewards)):
+            return rewards
+        return checked("rewards", rewards, (self._size,), _FLOAT).tolist()
+
+    def endings(self, terminated: Any, truncated: Any) -> list[int]:
+        if not self._is_list_of(_BOOLS, terminated):
+            terminated = checked("terminated", terminated, (self._size,), _BOOL).tolist()
+        if not self._is_list_of(_BOOLS, truncated):
+            truncated = checked("truncated", truncated, (self._size,), _BOOL).tolist()
+        if not (any(terminated) or any(truncated)):
+            return [GOING] * self._size
+        return [TERMINATED if terminated[row] else TRUNCATED if truncated[row] else GOING for row in range(self._size)]
+
+    def inputs(self, observations: Any, masks: Any) -> list[np.ndarray]:
+        """A batch of each of the layout's inputs."""
         arrays = []
         for part, shape, dtype in self._parts:
             arrays.append(checked(part.name, _pick(part, observations) if part.route else observations, shape, dtype))

@@ -12,7 +12,7 @@ from rlrun import machine, schedules
 from rlrun.envs.rollout import Job, Rollout
 from rlrun.policy.actor import uniforms
 from rlrun.segment import Segment
-from rlrun.spaces import Layout
+from rlrun.spaces import Layout, Part
 from rlrun.spec.document import Document
 from rlrun.stopping import Stop
 from rlrun.training.options import Options
@@ -21,26 +21,31 @@ from rlrun.training.plan import Plan, prepare
 STEPS = 200
 
 
+def _may_overstep(part: Part) -> bool:
+    """Training takes such a value outside its Box as it is. A narrower integer would wrap around."""
+    return part.kind == "float" and (part.space.dtype.kind == "f" or part.space.dtype in (np.int32, np.int64))
+
+
 def _without_bounds(layout: Layout) -> Layout:
-    """Training takes floats outside their Box, so the trial should not stop at them."""
     loose = copy.copy(layout)
     loose.observations = [
         replace(part, low=np.full(part.shape, -np.inf), high=np.full(part.shape, np.inf))
-        if part.space.dtype.kind == "f"
+        if _may_overstep(part)
         else part
         for part in layout.observations
     ]
     return loose
 
 
-def _overstepped(layout: Layout, segment: Segment) -> list[str]:
+def _warnings(layout: Layout, segment: Segment) -> list[str]:
     found = []
-    for part in (each for each in layout.observations if each.space.dtype.kind == "f"):
-        seen = np.concatenate([segment.observations[part.name], segment.next_observations[part.name]])
-        low, high = (np.clip(bound.astype(float), -3e38, 3e38).astype(seen.dtype) for bound in (part.low, part.high))
-        beyond = np.maximum(low - seen, seen - high).max()
-        if beyond > 0:
-            found.append(f"'{part.name}' left its Box by up to {beyond:.3g}; training takes it as it is")
+    for part in filter(_may_overstep, layout.observations):
+        seen = np.concatenate([segment.observations[part.name], segment.next_observations[part.name]]).astype(float)
+        beyond = np.abs(seen - np.clip(seen, part.low, part.high))
+        if (beyond > 1e-6 * np.abs(seen)).any():  # more than the rounding to float32
+            found.append(f"'{part.name}' left its Box by up to {beyond.max():.3g}; training takes it as it is")
+    if not layout.masked and any(part.route[-1:] == ("action_mask",) for part in layout.observations):
+        found.append('an action_mask in the observation forbids nothing; give it as info["action_mask"]')
     return found
 
 
@@ -57,7 +62,7 @@ def _step_environment(plan: Plan, program: Any) -> dict[str, Any]:
         "steps": STEPS,
         "episodes": int(np.count_nonzero(rolled.ended)),
         "rewards": [rolled.rewards.min(), rolled.rewards.max()],
-        "warnings": _overstepped(plan.layout, rolled.segment),
+        "warnings": _warnings(plan.layout, rolled.segment),
     }
 
 

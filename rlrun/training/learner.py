@@ -13,17 +13,18 @@ import numpy as np
 from gymnasium import Space
 
 from rlrun import backend, seeds
-from rlrun.errors import InputError
+from rlrun.errors import InputError, SettingError
 from rlrun.policy.actor import Actor, Held, uniforms
 from rlrun.runs.folder import Run
-from rlrun.segment import GOING, TERMINATED, TRUNCATED
 from rlrun.spaces import Layout
 from rlrun.spec.document import Source, load
 from rlrun.spec.model import NO_ENV
-from rlrun.training.batches import BOOL, FLOAT, Batches, checked
+from rlrun.training import checkpoints
+from rlrun.training.batches import Batches
 from rlrun.training.opening import examine
 from rlrun.training.options import Options
 from rlrun.training.pending import BACKLOG, Envs, Outcomes, Pending
+from rlrun.training.saved_policy import SavedPolicy
 
 backend.import_tensorflow()
 
@@ -50,6 +51,15 @@ class _Simulator:
 
     def close(self) -> None:
         pass
+
+
+def _check_spaces(run: Run, layout: Layout) -> None:
+    """Without an environment, equal specs say nothing of the spaces."""
+    if (run.path / checkpoints.FOLDER / "last").exists():
+        try:
+            SavedPolicy.load(run).layout.check_fits(layout)
+        except SettingError as error:
+            raise InputError(f"{run.path} holds a run with other spaces: {error.problem}") from None
 
 
 @dataclass
@@ -83,6 +93,8 @@ class Learner:
         masked = not isinstance(env, dict) or env.get("action_mask") is not False
         self._layout = Layout(observation_space, action_space, masked)
         opening = examine(document, None if out is None else Path(out), layout=self._layout)
+        if opening.earlier:
+            _check_spaces(opening.earlier, self._layout)
         self._stack = ExitStack()
         self._session, _ = self._stack.enter_context(live(opening, Options(on_record=on_record), _Simulator))
         self._closed = False
@@ -163,7 +175,7 @@ class Learner:
         if record and not self._waiting.isdisjoint(listed):
             first = min(self._waiting.intersection(listed))
             raise InputError(f"environment {first} has acted already; call observe or reset first")
-        inputs = self._batches(len(listed))(observations, masks)
+        inputs = self._batches(len(listed)).inputs(observations, masks)
         if masks is not None and (name := layout.dead_end(inputs[len(layout.observations) :])):
             raise InputError(f"after step {self.steps}, a mask allows no choice for '{name}'")
         holder = self._holder(len(listed), bool(deterministic))
@@ -195,20 +207,15 @@ class Learner:
             return
         if not (self._closed or self._waiting.issuperset(listed)):
             raise InputError(f"environment {min(set(listed) - self._waiting)} has no action to observe; call act first")
-        shape = (len(listed),)
-        rewards = checked("rewards", rewards, shape, FLOAT)
-        over = checked("terminated", terminated, shape, BOOL).tolist()
-        cut = checked("truncated", truncated, shape, BOOL).tolist()
-        ended = [GOING] * len(listed)
-        if True in over or True in cut:
-            ended = [TERMINATED if over[row] else TRUNCATED if cut[row] else GOING for row in range(len(listed))]
-        following = self._batches(len(listed))(next_observations, next_masks)
+        batches = self._batches(len(listed))
+        rewards, ended = batches.rewards(rewards), batches.endings(terminated, truncated)
+        following = batches.inputs(next_observations, next_masks)
         if self._recurrent and any(ended):
             self._carries[0 if self._closed else 1, np.compress(ended, listed)] = 0
         if self._closed:
             return
         self._waiting.difference_update(listed)
-        self._outcomes.add(listed, rewards.tolist(), ended)
+        self._outcomes.add(listed, rewards, ended)
         if self._pending.observed(where, [rewards, ended, *following]):
             self._learn()
 

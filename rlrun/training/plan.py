@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
 
-from rlrun import backend, machine, schedules
+from rlrun import backend, schedules
 from rlrun.agents import BUILT_IN
-from rlrun.envs.making import Recipe, blame, find_layout
+from rlrun.envs.making import Recipe, blame, find_layout, is_ale
 from rlrun.errors import InputError, SettingError, suggest
 from rlrun.spaces import Layout
 from rlrun.spec import code as user_code
@@ -135,9 +135,7 @@ def _resolve_env(settings: EnvSettings, code: Code) -> tuple[EnvSettings, Layout
     atari = settings.atari
     if atari is None:
         screen = (registration.kwargs | settings.kwargs).get("obs_type", "rgb") != "ram"
-        atari = (
-            "ale_py" in str(registration.entry_point) and screen and "AtariPreprocessing" not in str(settings.wrappers)
-        )
+        atari = is_ale(registration) and screen and "AtariPreprocessing" not in str(settings.wrappers)
     settings = settings.model_copy(update={"atari": atari, "frame_stack": settings.frame_stack or (4 if atari else 1)})
     with Recipe(settings, code).make(training=True) as env:
         return settings, find_layout(env, settings), registration
@@ -181,7 +179,7 @@ def _default_threads(settings: Any) -> int:
     widths = [each if isinstance(each, int) else name_and_arguments(each)[1].get("units", 0) for each in layers]
     widest = max((width for width in widths if isinstance(width, int)), default=0)
     heavy = "conv" in str(layers).lower() or widest**2 * getattr(settings, "batch_size", 1) >= 256**3
-    return min(2, machine.cores()) if heavy else 1
+    return 2 if heavy else 1
 
 
 def _label(given: dict[str, Any]) -> str:
