@@ -24,7 +24,9 @@ def _limits(controller: str, name: str) -> list[list[str]]:
 
 def cores() -> int:
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    quotas = [int(quota) // int(period) for quota, period in _limits("", "cpu.max") if quota != "max"]
+    first_version = zip(_limits("cpu", "cpu.cfs_quota_us"), _limits("cpu", "cpu.cfs_period_us"), strict=True)
+    limits = _limits("", "cpu.max") + [quota + period for quota, period in first_version]
+    quotas = [int(quota) // int(period) for quota, period in limits if quota not in ("max", "-1")]
     return max(1, min([allowed, *quotas]))
 
 

@@ -11,7 +11,17 @@ from rich.text import Text
 from rlrun.analysis.text import printable
 from rlrun.cli import arguments
 from rlrun.cli.output import format_duration, format_number, json_option, print_json, stderr, stdout
-from rlrun.cli.sweep_progress import LEADERS, leaderboard, objective_text, plan_text, plural, settings_text, watch
+from rlrun.cli.sweep_options import cluster_option, jobs_option
+from rlrun.cli.sweep_progress import (
+    LEADERS,
+    leaderboard,
+    objective_text,
+    plan_text,
+    plural,
+    settings_text,
+    tally,
+    watch,
+)
 from rlrun.errors import InputError
 from rlrun.spec.document import Document
 from rlrun.spec.text import dump_yaml
@@ -22,11 +32,6 @@ from rlrun.sweep.search import make_search
 from rlrun.sweep.trials import Sweep, Trial
 
 _LISTED = 50
-
-jobs_option = click.option(
-    "--jobs", type=click.IntRange(min=1), help="Runs at once. It changes no result. Default: the cores at hand."
-)
-cluster_option = click.option("--cluster", metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
 
 
 def _figures(sweep: Sweep, trial: Trial) -> str:
@@ -47,16 +52,12 @@ def _verdict(sweep: Sweep, winner: Trial) -> list[str]:
     ]
 
 
-def _tally(sweep: Sweep) -> str:
-    return ", ".join(f"{count:,} {status}" for status, count in report.counts(sweep).items() if count)
-
-
 def _show_sweep(sweep: Sweep, as_json: bool) -> str:
     summary = report.summary(sweep)
     if as_json:
         print_json(summary | {"trials": [report.trial_data(sweep, trial) for trial in sweep.trials]})
         return summary["status"]
-    stdout.print(f"Trials: {_tally(sweep)}.")
+    stdout.print(f"Trials: {tally(sweep)}.")
     if leaders := sweep.leaders(LEADERS):
         stdout.print("", leaderboard(sweep, leaders), "")
         stdout.print(f"Trial {leaders[0].number} is the best.", style="bold")
@@ -156,7 +157,7 @@ def sweep_command(
 
 
 def _heading(sweep: Sweep, winner: Trial, shares: dict[str, float]) -> str:
-    lines = [f"Trial {winner.number}, of {_tally(sweep)}: {settings_text(sweep, winner)}", *_verdict(sweep, winner)]
+    lines = [f"Trial {winner.number}, of {tally(sweep)}: {settings_text(sweep, winner)}", *_verdict(sweep, winner)]
     if shares:
         lines.append(f"Importance: {', '.join(f'{printable(key)} {share:.0%}' for key, share in shares.items())}")
     return f"{report.MARK} in {printable(sweep.path)}\n" + "".join(f"# {line}\n" for line in lines)
@@ -188,7 +189,7 @@ def best_command(folder: Path, write: Path | None, plot: Path | None, as_json: b
     if write and write.suffix.lower() == ".json":
         raise InputError(f"{write}: the spec is YAML; give a name that ends in .yaml")
     if not (leaders := sweep.leaders(1)):
-        raise InputError(f"{folder} has no finished trial ({_tally(sweep)})")
+        raise InputError(f"{folder} has no finished trial ({tally(sweep)})")
     winner, shares = leaders[0], report.importance(sweep)
     heading, spec = _heading(sweep, winner, shares), report.printed_spec(sweep, winner)
     if plot:

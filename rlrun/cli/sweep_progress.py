@@ -85,6 +85,10 @@ def plan_text(sweep: Sweep) -> str:
     return f"{sweep.space.method}, {plural(sweep.space.trials, 'trial')} × {seeds}{confirm}"
 
 
+def tally(sweep: Sweep) -> str:
+    return ", ".join(f"{count:,} {status}" for status, count in report.counts(sweep).items() if count)
+
+
 class Warnings(Watcher):
     """Shows only messages and failures, as `--json` asks. Its subclasses show progress too."""
 
@@ -163,9 +167,8 @@ class Panel(Warnings):
         if sweep.is_set:
             scores = [format_number(score) for trial in sweep.trials for score in trial.figures("score")]
             return [Text.assemble(("scores  ", "dim"), "  ".join(scores[-20:]))] if scores else []
-        tally = ", ".join(f"{count:,} {status}" for status, count in report.counts(sweep).items() if count)
         leaders = sweep.leaders(LEADERS)
-        return [Text(f"trials: {tally}", "dim"), *([leaderboard(sweep, leaders)] if leaders else [])]
+        return [Text(f"trials: {tally(sweep)}", "dim"), *([leaderboard(sweep, leaders)] if leaders else [])]
 
     def tick(self, running: Mapping[str, Progress | None]) -> None:
         if self._is_due(_DRAW_SECONDS):

@@ -11,14 +11,12 @@ from rich.text import Text
 from rlrun.cli import arguments
 from rlrun.cli.output import format_duration, format_number, json_option, print_json, results_only, stdout
 from rlrun.cli.progress import display
-from rlrun.cli.sweep import cluster_option, jobs_option, run_many
+from rlrun.cli.sweep_options import cluster_option, jobs_option
 from rlrun.errors import InputError
 from rlrun.runs.folder import Run
 from rlrun.spec.document import Document, parse_overrides
 from rlrun.spec.sweep import MAX_SEEDS
 from rlrun.stopping import on_signals
-from rlrun.sweep import journal
-from rlrun.sweep.driver import set_of_seeds
 from rlrun.training.options import Options
 
 
@@ -87,6 +85,9 @@ def train_command(words: tuple[str, ...], out: Path | None, seeds: int | None, *
     """
     document = arguments.load_document(words)
     if seeds:
+        from rlrun.cli.sweep import run_many  # a single run starts sooner without these
+        from rlrun.sweep.driver import set_of_seeds
+
         run_many(set_of_seeds(document, seeds), out, False, **options)
     else:
         _train_one(document, out, False, **options)
@@ -109,6 +110,9 @@ def resume_command(run: Path, words: tuple[str, ...], **options: Any) -> None:
       rlrun resume lander-3 steps=2e6 agent.learning_rate=1e-4
       rlrun resume lander-sweep sweep.trials=100
     """
+    from rlrun.cli.sweep import run_many
+    from rlrun.sweep import journal
+
     overrides = parse_overrides(words)
     if journal.holds_sweep(run):
         run_many(journal.own_document(run).override(overrides), run, True, **options)

@@ -94,7 +94,7 @@ def launch(document: Document, out: Path | None, options: SweepOptions, resuming
             # The originals may have data files beside them. Once they are edited, the copies stand in.
             source = given if jobs and bundle.is_current() else sweep
             return Job(
-                source.run_spec(turn.trial.point, turn.trial.runs[turn.name], turn.trial.is_confirmation),
+                source.run_spec(turn.trial.point, turn.trial.runs[turn.name], turn.trial.confirming),
                 sweep.path / turn.name,
                 objective=sweep.settings.objective,
                 target=sweep.settings.target,

@@ -55,11 +55,13 @@ def _check_same(earlier: Sweep, sweep: Sweep, bundle: Bundle, resuming: bool) ->
     for name, content in bundle.files.items():
         if copies.get(name, b"").splitlines() != content.splitlines():
             raise InputError(f"{path} holds {what} of other code: {name} has changed. Choose another folder")
-    for name, had, has in (
-        ("trials", len(earlier.trials), sweep.space.trials),
-        ("seeds", earlier.settings.seeds, sweep.settings.seeds),
-        ("steps", *((old.get("steps", 0), new.get("steps", 0)) if "steps" in changed else (0, 0))),
-    ):
+    sizes = {
+        "trials": (len(earlier.trials), sweep.space.trials),
+        "seeds": (earlier.settings.seeds, sweep.settings.seeds),
+    }
+    if "steps" in changed and "steps" not in sweep.space.parameters:
+        sizes["steps"] = (old["steps"], new["steps"])
+    for name, (had, has) in sizes.items():
         if has < had:
             raise InputError(f"{path} holds {what} of {had:,.0f} {name}, which cannot go down to {has:,.0f}")
     return changed

@@ -32,7 +32,7 @@ def _panel(axes: Any, sweep: Sweep, key: str) -> None:
     ):
         axes.scatter(list(map(place, trials)), [trial.value for trial in trials], **style)
     # A trial without a value is a mark on the axis.
-    for status, label, marker in (("pruned", "pruned", "|"), ("failed", "failed", "x"), ("finished", "missed", "^")):
+    for status, label, marker in (("pruned", "pruned", "v"), ("failed", "failed", "x"), ("finished", "missed", "^")):
         valueless = (each for each in sweep.trials if status != "finished" or math.isinf(each.value))
         if places := [place(trial) for trial in valueless if trial.status == status]:
             style = {"label": label, "marker": marker, "color": PALETTE[-1], "linestyle": "", "clip_on": False}

@@ -40,9 +40,9 @@ class Space:
         for key, given in settings.parameters.items():
             if is_under(key, ("seed", "sweep")):
                 raise SettingError(f"sweep.parameters.{key}", "cannot be searched; sweep.seeds sets the seeds")
-            if isinstance(given, Range) and given.points:
-                given = sorted({_between(given, index / (given.points - 1)) for index in range(given.points)})
             self.parameters[key] = given
+            if isinstance(given, Range) and (points := given.points):
+                self.parameters[key] = sorted({_between(given, index / (points - 1)) for index in range(points)})
         self.method = settings.method or ("tpe" if settings.trials else "grid")
         self.trials = self._count_trials(settings.trials)
 

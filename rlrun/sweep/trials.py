@@ -27,7 +27,7 @@ class Trial:
     point: Point
     runs: dict[str, int]
     """Each run's seed, by the name of its folder."""
-    is_confirmation: bool = False
+    confirming: int | None = None
     outcomes: dict[str, Outcome] = field(default_factory=dict)
 
     @property
@@ -87,10 +87,10 @@ class Sweep:
         """How many it takes if no trial is pruned."""
         return self.space.trials * self.settings.seeds + self.settings.confirm
 
-    def _trial(self, number: int, point: Point, prefix: str, seeds: range, is_confirmation: bool = False) -> Trial:
+    def _trial(self, number: int, point: Point, prefix: str, seeds: range, confirming: int | None = None) -> Trial:
         runs = {f"{prefix}seed-{seed}": seed for seed in seeds}
         outcomes = {name: self.outcomes[name] for name in runs if name in self.outcomes}
-        return Trial(number, point, runs, is_confirmation, outcomes)
+        return Trial(number, point, runs, confirming, outcomes)
 
     def add(self, point: Point) -> Trial:
         number, seeds = len(self.trials), range(self.seed, self.seed + self.settings.seeds)
@@ -100,7 +100,7 @@ class Sweep:
     def confirmation(self, winner: Trial) -> Trial:
         """Its seeds lie past any that the search can be extended to."""
         seeds = range(self.seed + MAX_SEEDS, self.seed + MAX_SEEDS + self.settings.confirm)
-        return self._trial(winner.number, winner.point, f"confirm-{winner.number:03}-", seeds, is_confirmation=True)
+        return self._trial(winner.number, winner.point, f"confirm-{winner.number:03}-", seeds, confirming=winner.number)
 
     def merit(self, trial: Trial) -> float:
         """A finished trial's objective, signed so that higher is better."""
@@ -118,14 +118,15 @@ class Sweep:
         ordered = {key: values[key] for key in sorted(values, key=lambda key: key.count("."))}
         return replace(replace(self.document, data=data).override(ordered), overridden=self.document.overridden)
 
-    def run_spec(self, point: Point, seed: int, is_confirmation: bool = False) -> Document:
+    def run_spec(self, point: Point, seed: int, confirming: int | None = None) -> Document:
+        """`confirming` is the number of the trial that the run confirms."""
         document = self.spec(point)
         own: dict[str, Any] = {"seed": seed}
         if not self.is_set:
             # `compare` tells trials of one label apart by their parameters. A label of its own keeps the
             # confirmation from being pooled with the runs that were selected for their luck.
             label = document.data.get("label") or self.label
-            own["label"] = f"{label} (confirmation)" if is_confirmation else label
+            own["label"] = label if confirming is None else f"{label} (trial {confirming}, fresh seeds)"
             if isinstance(checkpoint := document.data.get("checkpoint", {}), dict):
                 own["checkpoint"] = {"keep_memory": False} | checkpoint
         return replace(document, data=document.data | own)
