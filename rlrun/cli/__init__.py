@@ -69,3 +69,6 @@ def main() -> None:
       rlrun train env=Acrobot-v1 agent=ppo steps=200_000 --seeds 5
       rlrun compare results
     """
+    from rlrun import backend
+
+    backend.claim_process()

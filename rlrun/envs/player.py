@@ -1,6 +1,6 @@
 """One Gymnasium environment, which writes what it shows into rows of arrays."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -50,13 +50,20 @@ class Player:
         """The reward, and how the step ended."""
         if self._debug and not self.env.action_space.contains(action):
             raise Misbehaviour(f"would get the action {action!r}, which is outside {self.env.action_space}")
-        observation, reward, terminated, truncated, self.info = self.env.step(action)
+        result = self.env.step(action)
+        try:
+            observation, reward, terminated, truncated, self.info = result
+            reward = float(reward)
+        except (TypeError, ValueError):
+            raise Misbehaviour(
+                "did not return (observation, reward, terminated, truncated, info) from step, with one number as reward"
+            ) from None
         if self._debug:
             self._check(observation)
         if self._expects_no_mask and "action_mask" in self.info:
             raise Misbehaviour("gave an action mask from step but none from reset")
         self._show(observation, row)
-        return float(reward), TERMINATED if terminated else TRUNCATED if truncated else GOING
+        return reward, TERMINATED if terminated else TRUNCATED if truncated else GOING
 
     def _show(self, observation: Any, row: int) -> None:
         if self._only is not None:
@@ -64,8 +71,6 @@ class Player:
             return
         mask = (self._masks() if self._masks else self.info.get("action_mask")) if self._obeys_masks else None
         try:
-            if self._debug and not _is_binary(mask):
-                raise ValueError(f"{mask!r} has a value other than 0 and 1")
             values = self._layout.split(observation, mask)
         except ValueError as error:
             raise Misbehaviour(f"gave a wrong mask: {error}") from None
@@ -108,12 +113,6 @@ def _packed(state: Any) -> bytes:
         return pack(state)
     except TypeError as error:
         raise Misbehaviour(f"gave a state from get_state() that cannot be saved: {error}") from None
-
-
-def _is_binary(mask: Any) -> bool:
-    if isinstance(mask, Mapping | tuple | list):
-        return all(map(_is_binary, mask.values() if isinstance(mask, Mapping) else mask))
-    return mask is None or bool(np.isin(mask, (0, 1)).all())
 
 
 def _cell(value: Any) -> Any:

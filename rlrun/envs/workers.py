@@ -7,7 +7,7 @@ import signal
 import threading
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection, wait
@@ -17,7 +17,7 @@ import numpy as np
 
 from rlrun.envs.rollout import Job, Rolled, Rollout
 from rlrun.errors import RlrunError, RunError, Stopped, describe_dump
-from rlrun.policy.actor import Held
+from rlrun.policy.actor import Actor, Held
 from rlrun.segment import Segment
 from rlrun.stopping import SIGNALS
 
@@ -31,6 +31,27 @@ def exit_with_parent() -> None:
     threading.Thread(target=lambda: (parent.join(), os._exit(1)), daemon=True).start()
 
 
+class _ShareActor:
+    """Acts for some environments from their places in a batch of all.
+
+    Vector instructions round otherwise than the scalar ones that finish an array, so a row's last bits
+    depend on the batch's size and on its place in it.
+    """
+
+    def __init__(self, actor: Actor, count: int, indices: range) -> None:
+        self._actor, self._count, self._share = actor, count, slice(indices.start, indices.stop)
+        self._batch: list[np.ndarray] = []
+
+    def hold(self, values: Held) -> None:
+        self._actor.hold(values)
+
+    def __call__(self, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
+        self._batch = self._batch or [np.repeat(each[:1], self._count, axis=0) for each in inputs]
+        for whole, own in zip(self._batch, inputs, strict=True):
+            whole[self._share] = own
+        return [output[self._share] for output in self._actor(self._batch)]
+
+
 def _serve(connection: Connection, dump: Connection, job: Job, indices: range, stop: Any, position: Any) -> None:
     # A terminal or a scheduler signals every process of the job, and the parent decides what follows.
     # Unlike SIG_IGN, a handler is not inherited by a simulator that the environment starts.
@@ -42,7 +63,8 @@ def _serve(connection: Connection, dump: Connection, job: Job, indices: range, s
     faulthandler.register(signal.SIGUSR2, dump.fileno(), all_threads=False, chain=True)
     exit_with_parent()
     os.dup2(2, 1)  # standard output is for results
-    rollout = Rollout(job, indices, stop, position)
+    actor = _ShareActor(job.make_actor(job.count), job.count, indices)
+    rollout = Rollout(replace(job, make_actor=lambda _: actor), indices, stop, position)
     try:
         while True:
             name, arguments = connection.recv()
