@@ -1,10 +1,11 @@
 """What a full replay memory costs: the time of a DQN update, and resident bytes, at two capacities.
 
-python benchmarks/memory.py [CASE…] [--seconds 3] [--updates 16]
+python benchmarks/memory.py [CASE…] [--seconds 3] [--updates 16] [--capacity 1000000]
 
 Each measurement has a process of its own. The time is the processor's, and includes the cycle's
 environment steps; with `--updates 1` it shows any cost that the capacity adds to a cycle. The bytes are
-what the larger memory adds to the process's peak, over what it adds to the memory's contents.
+what the larger memory adds to the process's peak, over what it adds to the memory's contents. Peaks vary
+by tens of megabytes from process to process, so the compiled cases need a `--capacity` of 10000000.
 """
 
 import argparse
@@ -24,7 +25,7 @@ from rlrun.stopping import Stop
 from rlrun.training.options import Options
 from rlrun.training.plan import prepare
 
-CAPACITIES = (10_000, 1_000_000)
+SMALL = 10_000
 EPISODE = 200
 PRIORITIES = {"agent.memory.prioritized": True}
 CASES = {
@@ -100,15 +101,16 @@ def main():
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(CASES)}; by default all")
     parser.add_argument("--seconds", type=float, default=3.0, help="of processor time for each measurement")
     parser.add_argument("--updates", type=int, default=16, help="in a cycle of 4 steps")
+    parser.add_argument("--capacity", type=int, default=1_000_000, help=f"the one to compare with {SMALL}")
     options = parser.parse_args()
     for case in set(options.cases) - set(CASES):
         parser.error(f"there is no case '{case}'; choose from {', '.join(CASES)}")
-    print(f"{'case':20} {'µs at 10k':>10} {'µs at 1M':>10} {'ratio':>6} {'contents MB':>12} {'resident ratio':>15}")
+    print(f"{'case':20} {'µs, small':>10} {'µs, large':>10} {'ratio':>6} {'contents MB':>12} {'resident ratio':>15}")
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
         for case in options.cases or CASES:
             small, large = (
                 np.array(pool.submit(measure, case, capacity, options.seconds, options.updates).result())
-                for capacity in CAPACITIES
+                for capacity in (SMALL, options.capacity)
             )
             _, resident, contents = large - small
             print(

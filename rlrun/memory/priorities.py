@@ -18,9 +18,10 @@ class Priorities:
         self._levels: list[tf.Variable] = []  # each [parent, child], from the leaves up
         while size > 1 or not self._levels:
             size = -(-size // _FANOUT)
-            self._levels.append(
-                state.variable(f"priorities/{len(self._levels)}", np.zeros((size, _FANOUT), np.float32))
-            )
+            # Zeros that take no room: `state.variable` would keep copies of the level for the next reset.
+            zeros = np.broadcast_to(np.float32(0), (size, _FANOUT))
+            level = tf.Variable(tf.zeros(zeros.shape), trainable=False)
+            self._levels.append(state.track(f"priorities/{len(self._levels)}", level, follows=zeros))
         self.highest = state.variable("priorities/highest", np.float32(1))
 
     def set(self, slots: tf.Tensor, values: tf.Tensor) -> None:

@@ -170,7 +170,7 @@ def test_dropout_is_on_only_in_training_and_differs_from_call_to_call():
 def test_replay_agents_learn_with_dropout_and_batch_statistics(agent, actions):
     layers = [{"BatchNormalization": {"momentum": 0.5}}, 4, {"Dropout": {"rate": 0.1}}]
     settings = {"type": agent, "network": layers, "warm_up": 0, "updates": 20, "memory": {"capacity": 100}}
-    built = Built(settings, spaces.Box(4.9, 5.1, (3,)), actions)
+    built = Built(settings | {"normalize": {"observations": False}}, spaces.Box(4.9, 5.1, (3,)), actions)
     ((shape, dtype),), seen, zeros = built.layout.samples.values(), built.observations(8, 2), np.zeros((8, 2), np.int32)
     taken = {"action": np.zeros((8, 2, *shape), dtype)}
     segment = Segment(seen, np.zeros((8, 2, 0), np.float32), taken, np.float32(zeros + 1), zeros, seen)
