@@ -79,7 +79,7 @@ def _leaves(space: spaces.Space, role: str, route: Route = ()) -> Iterator[tuple
             f"the {role} space has a {type(space).__name__}{place}, and rlrun takes Box, Discrete, "
             f"MultiDiscrete, MultiBinary, and Dict or Tuple of them{remedy}"
         )
-    elif math.prod(space.shape):
+    elif math.prod(space.shape or ()):
         yield route, space
 
 
@@ -90,7 +90,7 @@ def _join(route: Route) -> str:
 def _part(name: str, route: Route, space: Any, is_action: bool) -> Part:
     kind: Kind
     if isinstance(space, spaces.Box):
-        whole = is_action and space.dtype.kind in "iu"  # type: ignore[union-attr]
+        whole = is_action and space.dtype.kind in "iu"
         kind = "bool" if space.dtype == bool else "int" if whole else "float"
         low, high = space.low, space.high
     elif isinstance(space, spaces.MultiBinary):
@@ -262,8 +262,8 @@ def _flat_mask(mask: Any) -> np.ndarray:
 
 def _splitter(space: Any, route: Route, parts: Mapping[Route, tuple[int, Part]]) -> Callable[[Any], Any]:
     if isinstance(space, spaces.Dict | spaces.Tuple):
-        keys = list(space.spaces if isinstance(space, spaces.Dict) else range(len(space)))
-        inner = [_splitter(space[key], (*route, key), parts) for key in keys]  # type: ignore[index]
+        keys: list[Any] = list(space.spaces if isinstance(space, spaces.Dict) else range(len(space)))
+        inner = [_splitter(space[key], (*route, key), parts) for key in keys]
         join: Any = (lambda values: dict(zip(keys, values, strict=True))) if isinstance(space, spaces.Dict) else tuple
         return lambda batch: [join(values) for values in zip(*(split(batch) for split in inner), strict=True)]
     if route not in parts:

@@ -35,7 +35,7 @@ class OwnEpisodes(gym.Wrapper):
         self._ending = TERMINATED if result[2] else TRUNCATED
         return result
 
-    def reset(self, **arguments: Any) -> Any:  # type: ignore[override]
+    def reset(self, **arguments: Any) -> Any:
         self._ended = self._ending
         return self.env.reset(**arguments)
 

@@ -46,7 +46,7 @@ Argument = Annotated[Any, AfterValidator(_storable)]
 def _named(item: Any) -> Any:
     if not (isinstance(item, str) or (isinstance(item, dict) and len(item) == 1)):
         raise ValueError(f"should be a name, or {{name: {{argument: value}}}}, not {item!r}")
-    if isinstance(item, dict) and not isinstance(*item.values(), dict | None):
+    if isinstance(item, dict) and not isinstance(next(iter(item.values())), dict | None):
         raise ValueError(f"the arguments should be a mapping such as {{argument: value}}, in {item!r}")
     return item
 
@@ -116,7 +116,9 @@ class EvalSettings(Settings):
     """Sample actions as in training, in place of the deterministic ones."""
     max_episode_steps: Count | None = None
     """Where an episode is cut off. Default: the environment's time limit, or 10,000 without one."""
-    env: Annotated[dict[str, Argument], BeforeValidator(_id_or_section)] = Field(default_factory=dict)
+    env: Annotated[dict[str, Argument], BeforeValidator(_id_or_section, str | dict[str, Any])] = Field(
+        default_factory=dict
+    )
     """Settings of `env` that differ in evaluation, such as `kwargs`."""
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.error import MarkedYAMLError
-from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.representer import SafeRepresenter
 
 from rlrun.errors import InputError
@@ -114,7 +114,7 @@ class _Representer(SafeRepresenter):
         node.value = re.sub(r"^(-?\d+)e", r"\1.0e", node.value)  # YAML 1.1 readers take 1e-05 for text
         return node
 
-    def represent_list(self, data: Any) -> Node:
+    def represent_list(self, data: Any) -> SequenceNode:
         return self.represent_sequence(f"{_TAG}seq", data, flow_style=True)
 
 

@@ -28,29 +28,8 @@ from rlrun.training.saved_policy import SavedPolicy
 
 backend.import_tensorflow()
 
-from rlrun.training.collector import Cycles  # noqa: E402
+from rlrun.training.driven import DrivenCycles, Simulator  # noqa: E402
 from rlrun.training.loop import live  # noqa: E402
-from rlrun.training.program import tracing  # noqa: E402
-
-
-class _Simulator:
-    """Takes the collector's place in a session."""
-
-    description = "a simulator, through rlrun.Learner"
-
-    def __init__(self, plan: Any, program: Any, _: Options) -> None:
-        self._count = plan.count
-        with tracing(plan):
-            program.trace_learning()
-
-    def start(self, cycle: int, snapshot: Any) -> list[str | None]:
-        return ["the simulator's state is not saved" if cycle else None] * self._count
-
-    def snapshot(self) -> None:
-        pass
-
-    def close(self) -> None:
-        pass
 
 
 def _check_spaces(run: Run, layout: Layout) -> None:
@@ -96,7 +75,7 @@ class Learner:
         if opening.earlier:
             _check_spaces(opening.earlier, self._layout)
         self._stack = ExitStack()
-        self._session, _ = self._stack.enter_context(live(opening, Options(on_record=on_record), _Simulator))
+        self._session, _ = self._stack.enter_context(live(opening, Options(on_record=on_record), Simulator))
         self._closed = False
         atexit.register(self.close)
         plan, agent = self._session.plan, self._session.program.agent
@@ -105,6 +84,7 @@ class Learner:
         backlog = BACKLOG if agent.memory else 0
         self._pending = Pending(self._layout, plan.settings.horizon, self.count, agent.carry_size, backlog)
         self._outcomes = Outcomes(self.count)
+        self._cycles = DrivenCycles(self._session, self._outcomes)
         self._waiting: set[int] = set()  # for `observe`
         self._everyone = slice(None), list(range(self.count))
         # Unrecorded steps have a carry and noise of their own, so that they change nothing in training.
@@ -113,15 +93,14 @@ class Learner:
         self._recurrent = agent.carry_size > 0
         self._holder = lru_cache(maxsize=64)(self._make_holder)
         self._batches = lru_cache(maxsize=64)(lambda size: Batches(self._layout, size))
-        self._hold(self._session.program.acting.packed_weights().numpy())
-        self._since = self._session.seconds
+        self._held = self._cycles.held()
         if self._session.done:
             self.close()
 
     @property
     def steps(self) -> int:
         """The steps of the whole cycles so far."""
-        return self._session.steps
+        return self._cycles.steps
 
     @property
     def done(self) -> bool:
@@ -143,10 +122,6 @@ class Learner:
         actor = self._session.program.acting.actor_maker()(size)
         actor.hold({"deterministic": np.array(deterministic)})
         return _Holder(actor)
-
-    def _hold(self, packed: np.ndarray) -> None:
-        self._numbers = self._session.numbers(1)[0]
-        self._held = self._session.program.acting.held(packed, self._numbers)
 
     def _choose(self, envs: Any) -> tuple[Envs, list[int]]:
         if envs is None:
@@ -211,7 +186,7 @@ class Learner:
         rewards, ended = batches.rewards(rewards), batches.endings(terminated, truncated)
         following = batches.inputs(next_observations, next_masks)
         if self._recurrent and any(ended):
-            self._carries[0 if self._closed else 1, np.compress(ended, listed)] = 0
+            self._carries[0 if self._closed else 1, np.array(listed)[np.flatnonzero(ended)]] = 0
         if self._closed:
             return
         self._waiting.difference_update(listed)
@@ -231,42 +206,25 @@ class Learner:
         if len(in_memory := self._pending.cut(chosen)):
             self._session.program.cut_episodes(np.isin(range(self.count), in_memory))
 
-    def _take_cycles(self, reports: list[np.ndarray]) -> Cycles:
-        rewards, ended, taken = self._outcomes.take()
-        return Cycles(np.array(reports), rewards, ended, {}, taken=taken)
-
     def _learn(self) -> None:
-        session = self._session
         try:
-            seed = seeds.derive(session.plan.spec.seed, seeds.Stream.LEARNING)
-            report, packed = session.program.learn_segment(
-                self._pending.segment(), self._numbers, seed, session.position.cycles
-            )
+            self._held = self._cycles.learn(self._pending.segment())
             self._pending.advance()
-            session.record(self._take_cycles([report]), self._since)
-            session.serve_duties()
         except Exception:
             self._closed = True
             with self._stack:  # marks the run as failed
                 raise
-        self._hold(packed)
-        self._since = session.seconds
-        if session.done:
+        if self._session.done:
             self.close()
 
     def close(self) -> Run:
         """Saves the run. Before the budget is spent, that leaves it interrupted, to go on with the same `out`."""
         atexit.unregister(self.close)
         if not self._closed:
-            self._closed, session = True, self._session
+            self._closed = True
             self._carries[0] = self._carries[1]
             with self._stack:
-                if session.done:
-                    session.finish()
-                else:
-                    session.suspend("closed")
-                    if self._outcomes:
-                        session.recorder.episodes(session.steps, self._take_cycles([]), self._since, session.seconds)
+                self._cycles.end()
         return Run(self.path)
 
     def __enter__(self) -> Self:

@@ -123,14 +123,24 @@ class Outcomes:
         self._aborts += range(len(self._envs), len(self._envs) + len(begun))
         self.add(begun, [0.0] * len(begun), [TRUNCATED] * len(begun))
 
-    def take(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The rewards, the endings, and which steps were taken: all `[time, env]`, in each environment's own time."""
-        envs = np.array(self._envs)
-        counts, times = np.bincount(envs, minlength=self._count), np.empty_like(envs)
-        times[np.argsort(envs, kind="stable")] = np.arange(len(envs)) - np.repeat(np.cumsum(counts) - counts, counts)
-        rewards, ended, taken = (np.zeros((counts.max(), self._count), dtype) for dtype in (float, np.int32, bool))
-        rewards[times, envs], ended[times, envs], taken[times, envs] = self._rewards, self._ended, True
-        taken[times[self._aborts], envs[self._aborts]] = False
+    def are_even(self, start: int, horizon: int) -> bool:
+        """Whether the outcomes from `start` on are just one cycle of all environments in step."""
+        return not self._aborts and self._envs[start:] == list(range(self._count)) * horizon
+
+    def take(self, end: int | None = None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Removes the outcomes before `end`, or all of them.
+
+        Returns the rewards, the endings, and which steps were taken: `[time, env]`, in each environment's own time.
+        """
         self._catch_up()
-        self._envs, self._rewards, self._ended, self._aborts, self._seen = [], [], [], [], 0
+        envs = np.array(self._envs[:end])
+        end, counts, times = len(envs), np.bincount(envs, minlength=self._count), np.empty_like(envs)
+        times[np.argsort(envs, kind="stable")] = np.arange(end) - np.repeat(np.cumsum(counts) - counts, counts)
+        rewards, ended, taken = (np.zeros((counts.max(), self._count), dtype) for dtype in (float, np.int32, bool))
+        rewards[times, envs], ended[times, envs] = self._rewards[:end], self._ended[:end]
+        taken[times, envs] = True
+        aborts = [place for place in self._aborts if place < end]
+        taken[times[aborts], envs[aborts]] = False
+        del self._envs[:end], self._rewards[:end], self._ended[:end]
+        self._aborts, self._seen = [place - end for place in self._aborts if place >= end], len(self._envs)
         return rewards, ended, taken

@@ -138,16 +138,20 @@ def _resolve_env(settings: EnvSettings, code: Code) -> tuple[EnvSettings, Layout
         atari = is_ale(registration) and screen and "AtariPreprocessing" not in str(settings.wrappers)
     settings = settings.model_copy(update={"atari": atari, "frame_stack": settings.frame_stack or (4 if atari else 1)})
     with Recipe(settings, code).make(training=True) as env:
-        return settings, find_layout(env, settings), registration
+        layout = find_layout(env, settings)
+    return settings, layout, registration
 
 
-def _check_eval_env(spec: Spec, code: Code, layout: Layout) -> None:
+def _resolve_eval_env(spec: Spec, code: Code, layout: Layout) -> Spec:
+    """Checks `eval.env`, and puts its lists in their long form."""
     try:
         recipe = Recipe(evaluation_settings(spec.env, spec.eval), code)
         with recipe.make() as env:
             layout.check_fits(find_layout(env, recipe.settings))
     except SettingError as error:
         raise SettingError(f"eval.{error.key}", error.problem) from None
+    lists = recipe.settings.model_dump(include=spec.eval.env.keys() & {"wrappers", "train_wrappers"})
+    return spec.model_copy(update={"eval": spec.eval.model_copy(update={"env": spec.eval.env | lists})})
 
 
 def _find_twin(spec: Spec, registration: Any) -> "Twin | None":
@@ -218,6 +222,8 @@ def _prepare(document: Document, first_budget: int | None, layout: Layout | None
     given, budget, registration = spec.agent.model_dump(), first_budget or spec.steps, None
     given["type"] = name = given["type"] if ":" in given["type"] else given["type"].lower()
     has_env, driven = spec.env.id != NO_ENV, layout is not None
+    if spec.stop.reward is not None and spec.eval.every == 0:
+        raise SettingError("stop.reward", "this needs periodic evaluations, and eval.every is 0")
     if driven:
         _check_driven(spec)
     if has_env:
@@ -226,7 +232,7 @@ def _prepare(document: Document, first_budget: int | None, layout: Layout | None
             layout.check_fits(own_layout)
         spec, layout = spec.model_copy(update={"env": env}), layout or own_layout
         if spec.eval.env:
-            _check_eval_env(spec, code, own_layout)
+            spec = _resolve_eval_env(spec, code, own_layout)
     elif layout is None:
         raise InputError("this spec has no environment: its run is driven by rlrun.Learner")
 
@@ -257,6 +263,6 @@ def _prepare(document: Document, first_budget: int | None, layout: Layout | None
     plan = Plan(spec.model_copy(update=resolved), code, layout, agent, has_env, twin)
     return replace(
         plan,
-        time_limit=spec.env.max_episode_steps or (registration and registration.max_episode_steps),
+        time_limit=spec.env.max_episode_steps or (registration.max_episode_steps if registration else None),
         first_weights=find_weights(document.base, spec.start_from) if spec.start_from else None,
     )

@@ -66,7 +66,7 @@ class _AsWritten(GenerateJsonSchema):
 
 
 def json_schema(agents: dict[str, Any]) -> dict[str, Any]:
-    kinds = [Spec, SweepSettings, *(agent.Settings for agent in agents.values())]
+    kinds: list[Any] = [Spec, SweepSettings, *(agent.Settings for agent in agents.values())]
     references, whole = models_json_schema([(kind, "validation") for kind in kinds], schema_generator=_AsWritten)
     groups = whole["$defs"]
     names = {name: references[each.Settings, "validation"]["$ref"].rpartition("/")[2] for name, each in agents.items()}
@@ -108,8 +108,8 @@ def _groups(annotation: Any) -> Iterator[type[Settings]]:
 def _fields(kind: type[Settings], prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
     """Each setting by its dotted key. Sections are opened, but not the choices between groups."""
     for name, field in kind.model_fields.items():
-        if field.annotation in _groups(field.annotation):
-            yield from _fields(field.annotation, f"{prefix}{name}.")  # type: ignore[arg-type]
+        if isinstance(field.annotation, type) and issubclass(field.annotation, Settings):
+            yield from _fields(field.annotation, f"{prefix}{name}.")
         else:
             yield prefix + (field.alias or name), field
 
@@ -137,7 +137,7 @@ def _declared(title: str, kind: type[Settings], prefix: str = "", skip: tuple[st
 def _defaults(name: str, agent: Any) -> dict[str, str]:
     """The values that the agent gets on a small task, marked where another task would change them."""
     vector, image = spaces.Box(-1, 1, (4,)), spaces.Box(0, 255, (84, 84, 3), np.uint8)
-    actions = [spaces.Discrete(2)] * ("int" in agent.action_kinds)
+    actions: list[Any] = [spaces.Discrete(2)] * ("int" in agent.action_kinds)
     actions += [spaces.Box(-1, 1, (size,)) for size in (1, 17) if "float" in agent.action_kinds]
 
     def resolve(
@@ -145,8 +145,9 @@ def _defaults(name: str, agent: Any) -> dict[str, str]:
     ) -> dict[str, Any]:
         return agent_settings(agent, {"type": name, **given}, Layout(seen, action), count, steps).model_dump()
 
-    changes = {"network": [{"GRU": {"units": 8}}], "horizon": 7, "optimizer": "evolutionary"}
-    others = [(None, resolve(seen)) for seen in (image, spaces.Box(-1, 1, (300,)), spaces.Discrete(500))]
+    changes: dict[str, Any] = {"network": [{"GRU": {"units": 8}}], "horizon": 7, "optimizer": "evolutionary"}
+    # Each with the setting that was given for it, if any.
+    others: list[Any] = [(None, resolve(seen)) for seen in (image, spaces.Box(-1, 1, (300,)), spaces.Discrete(500))]
     others += [(None, resolve(action=action)) for action in actions]
     others += [(None, resolve(count=count)) for count in (1, 64)]
     others += [(None, resolve(steps=steps)) for steps in (10_000, 100 * BUDGET)]

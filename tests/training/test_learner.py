@@ -60,7 +60,13 @@ def table(run, name="episodes"):
 )
 def test_it_learns_just_as_train_does_and_unrecorded_steps_change_nothing(make, tmp_path, agent):
     env = {"id": "CartPole-v1", "count": 2, "backend": "gymnasium", "max_episode_steps": 15, "action_mask": False}
-    spec = {"env": env, "agent": agent | {"horizon": 16}, "steps": 320, "eval": {"every": 128, "episodes": 2}}
+    spec = {
+        "env": env,
+        "agent": agent | {"horizon": 16},
+        "steps": 320,
+        "log.every": 100,
+        "eval": {"every": 128, "episodes": 2},
+    }
     trained = rlrun.train(spec, out=tmp_path / "trained")
 
     envs = [gym.make("CartPole-v1", max_episode_steps=15) for _ in range(2)]
@@ -91,7 +97,7 @@ def test_surplus_steps_are_tracked_and_not_learnt_from(make, segments):
     step(learner, [1, 0], 8)
     step(learner, [0, 1], 9, terminated=True)
     assert [rewards for rewards, _ in segments] == [[[1, 2], [5, 6]], [[8, 9], [8, 9]]]
-    rows = table(learner).sort_values(["env", "episode"])[["env", "length", "reward"]].to_numpy().tolist()
+    rows = table(learner.close()).sort_values(["env", "episode"])[["env", "length", "reward"]].to_numpy().tolist()
     assert rows == [[0, 4, 10], [0, 3, 24], [1, 4, 28]]
 
 
@@ -117,8 +123,20 @@ def test_an_abort_is_a_cut_off_that_adds_no_step(make, segments):
     learner.reset([])
     step(learner, [0, 1], 4, terminated=True)
     assert segments == [([[3, 4], [3, 4]], [[TRUNCATED, TERMINATED], [GOING, TERMINATED]])]
-    rows = sorted(table(learner)[["env", "length", "reward", "ended"]].to_numpy().tolist())
+    rows = sorted(table(learner.close())[["env", "length", "reward", "ended"]].to_numpy().tolist())
     assert rows == [[0, 1, 3, "truncated"], [0, 1, 4, "terminated"], [1, 2, 7, "terminated"]]
+
+
+def test_no_step_is_lost_where_even_and_uneven_cycles_mix(make):
+    learner = make({"log.every": 1000})
+    for length in (7, 3, 6):
+        for _ in range(length):
+            step(learner, [0, 1], 2)
+        learner.reset([0])
+    step(learner, [1], 5, terminated=True)
+    assert learner.steps == 32
+    rows = table(learner.close()).sort_values(["env", "episode"])[["length", "reward"]].to_numpy().tolist()
+    assert rows == [[7, 14], [3, 6], [6, 12], [17, 37]]
 
 
 def test_named_actions_obey_masks_in_either_form(make):
@@ -190,7 +208,7 @@ def test_it_goes_on_in_the_same_folder(make):
 
 
 def test_an_error_while_learning_fails_the_run(tmp_path):
-    learner = rlrun.Learner(RANDOM, BOX, THREE, out=tmp_path, on_record=lambda _: 1 / 0)
+    learner = rlrun.Learner(RANDOM | {"log.every": 4}, BOX, THREE, out=tmp_path, on_record=lambda _: 1 / 0)
     step(learner, [0, 1], terminated=True)
     with pytest.raises(RunError, match="ZeroDivisionError"):
         step(learner, [0, 1])

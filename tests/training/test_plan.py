@@ -28,6 +28,7 @@ def plan(settings):
         ({"agent.horizon": 100, "env.count": 4, "steps": 399}, "steps: 399 is less than one cycle"),
         ({"env.count": 2, "env.workers": 3}, "env.workers: 3 is more"),
         ({"env.backend": "compiled", "env.wrappers": "TimeAwareObservation"}, "set env.backend=auto"),
+        ({"stop.reward": 1, "eval.every": 0}, "stop.reward: .*eval.every is 0"),
         ({"eval.env": "Acrobot-v1"}, "eval.env: the action space"),
     ],
 )
@@ -46,6 +47,11 @@ def test_a_schedule_is_resolved_to_the_budget_and_keeps_it_under_a_larger_one():
     longer = prepare(load(first.stored(), {"steps": 1e6}))
     assert longer.settings.learning_rate.over == 100_000
     assert longer.settings.learning_rate.start == plan({}).settings.learning_rate
+
+
+def test_a_lone_wrapper_for_evaluation_is_stored_as_a_list():
+    stored = plan({"eval.env.wrappers": "RecordEpisodeStatistics"}).stored()
+    assert stored["eval"]["env"] == {"wrappers": ["RecordEpisodeStatistics"]}
 
 
 def test_the_label_holds_the_agent_settings_that_were_given():
