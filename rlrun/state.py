@@ -156,7 +156,7 @@ class Parameters:
             layer.l2 * tf.reduce_sum(tf.square(weights[name]))
             for layer in self.layers
             for name in layer.trainable
-            if layer.l2 and len(self.shapes[name]) > 1
+            if layer.l2 and len(self.shapes[name]) > 1 and not name.endswith("bias")
         )
 
     def draw(self) -> dict[str, np.ndarray]:

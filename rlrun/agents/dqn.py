@@ -11,7 +11,7 @@ from rlrun.optimizers.optimizer import Optimizer
 from rlrun.optimizers.synchronization import Target, TargetSettings
 from rlrun.policy import choices
 from rlrun.policy.layers import fan_in
-from rlrun.policy.network import Network, Observations, action_embeddings
+from rlrun.policy.network import Network, Normalize, Observations, action_embeddings
 from rlrun.policy.policy import summarize
 from rlrun.segment import Window
 from rlrun.spaces import Part
@@ -22,6 +22,7 @@ from rlrun.state import Metrics, Weights
 @with_defaults(
     network=[128, 128],
     activation="relu",
+    normalize=Normalize(observations=True, rewards=True),
     horizon=32,
     batch_size=128,
     learning_rate=1e-3,
@@ -35,8 +36,8 @@ class DQNSettings(ReplaySettings):
     """The learning network chooses the action that the target network values (van Hasselt et al., 2016)."""
     dueling: bool = False
     """Action values are a state value plus centred advantages."""
-    huber: Positive = 1.0
-    """The error beyond which the loss is linear."""
+    huber: Positive | None = None
+    """The error beyond which the loss is linear. That plays down rare endings, so the default is never."""
     burn_in: Annotated[Count, Field(le=1000)] = 8
     """Steps that recurrent layers replay, from their stored state, before each step that is learnt from."""
 
@@ -107,10 +108,10 @@ class DQN(ReplayAgent):
             values = self.last_values(weights, window, training=True)
             taken = {part.name: choices.chosen(each, actions[part.name]) for part, each in values.items()}
             errors = _mean(taken) - targets
-            slopes = tf.stop_gradient(tf.clip_by_value(errors, -now.huber, now.huber))
-            huber = tf.reduce_mean(importance * slopes * (errors - 0.5 * slopes))
+            slopes = errors if now.huber is None else tf.clip_by_value(errors, -now.huber, now.huber)
+            mean = tf.reduce_mean(importance * slopes * (errors - 0.5 * slopes))
             summary = summarize("action_value", taken) if "action-value" in self.summaries else {}
-            return huber, {"value_loss": huber, "errors": errors} | summary
+            return mean, {"value_loss": mean, "errors": errors} | summary
 
         examples = (batch.before, batch.actions, targets, batch.importance)
         return self.optimizer.minimize(loss, examples, now.optimizer, now.learning_rate, seed)

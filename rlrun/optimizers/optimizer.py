@@ -56,6 +56,13 @@ class Optimizer:
                 f"{'a line search with a radius' if searches else 'a natural gradient'} needs the KL divergence "
                 "of a policy, which this agent's loss has not; ppo, vpg, a2c and trpo have one",
             )
+        compares = {"evolutionary", "line_search", "doublecheck"} & set(map(type_of, [settings, *settings.modifiers]))
+        if compares and any(layer.differs_in_training for layer in parameters.layers):
+            raise SettingError(
+                "agent.optimizer",
+                f"{min(compares)} compares losses, and dropout or batch normalisation changes the loss at every "
+                "pass; LayerNormalization or an l2 weight would work",
+            )
         self._parameters, self._summaries = parameters, summaries
         self._vector = parameters.vector
         self._gradient_step = GradientStep(parameters, settings) if isinstance(settings, Gradient) else None

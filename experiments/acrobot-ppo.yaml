@@ -1,0 +1,7 @@
+notes: PPO swings a double pendulum up.
+label: ppo
+env: Acrobot-v1
+agent:
+  type: ppo
+  learning_rate: {from: 1e-3, to: 0}
+steps: 300_000

@@ -1,0 +1,5 @@
+notes: A2C balances a pole.
+label: a2c
+env: CartPole-v1
+agent: a2c
+steps: 200_000

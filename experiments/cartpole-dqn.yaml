@@ -1,0 +1,7 @@
+notes: DQN balances a pole.
+label: dqn
+env: CartPole-v1
+agent:
+  type: dqn
+  learning_rate: {from: 1e-3, to: 0}
+steps: 50_000

@@ -1,0 +1,8 @@
+notes: PPO's objective, improved by evolution in place of gradients.
+label: ppo-evolution
+env: CartPole-v1
+agent:
+  type: ppo
+  network: [16]
+  optimizer: evolutionary
+steps: 200_000

@@ -1,0 +1,8 @@
+notes: TRPO teaches a MuJoCo leg to hop. Needs the extra 'mujoco'.
+label: trpo
+env: {id: Hopper-v5, count: 8}
+agent:
+  type: trpo
+  horizon: 512
+  optimizer: {radius: {from: 0.02, to: 0.002}, iterations: 15}
+steps: 1_000_000

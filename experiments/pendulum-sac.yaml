@@ -1,0 +1,10 @@
+notes: SAC swings a pendulum up.
+label: sac
+env: Pendulum-v1
+agent:
+  type: sac
+  network: [128, 128]
+  batch_size: 128
+  gamma: 0.98
+  memory: {n_step: 3}
+steps: 20_000

@@ -1,0 +1,10 @@
+notes: TD3 swings a pendulum up.
+label: td3
+env: Pendulum-v1
+agent:
+  type: td3
+  network: [128, 128]
+  batch_size: 128
+  gamma: 0.98
+  memory: {n_step: 3}
+steps: 20_000
