@@ -98,7 +98,7 @@ def run_job(job: Job, copies: Files, earlier: Files, topic: str) -> tuple[Outcom
 
 class Cluster:
     def __init__(self, address: str) -> None:
-        logging.getLogger("distributed").setLevel(logging.ERROR)
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # its errors reach us as exceptions too
         try:
             self._client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:

@@ -57,9 +57,10 @@ def _local_jobs(sweep: Sweep, options: SweepOptions) -> int | None:
 
 def _checked(document: Document) -> Sweep:
     sweep = Sweep(document)
+    replaced = tuple(sweep.space.parameters.keys() - {"env", "agent"})  # a value for these two is merged in
     with document.blamed():
         for key in document.overridden:
-            if is_under(key, tuple(sweep.space.parameters)):
+            if is_under(key, replaced):
                 raise SettingError(key, f"is searched, so this has no effect; give sweep.parameters.{key}=[…]")
     return sweep
 

@@ -1,3 +1,6 @@
+import ctypes
+import gc
+
 import pytest
 from sweep.real_sweeps import write_project
 
@@ -46,3 +49,28 @@ def test_a_run_that_starts_after_an_extension_has_the_settings_of_the_extended_o
         assert run(settings | {"steps": 256}, name, is_revised=True, first_budget=128).steps == 256
     assert Run(tmp_path / "late").spec == Run(tmp_path / "early").spec
     assert Run(tmp_path / "late").spec["agent"]["learning_rate"]["over"] == 128
+
+
+def allocated_bytes():
+    """What glibc has handed out. Resident memory would hide a leak for as long as freed pages last."""
+
+    class Counts(ctypes.Structure):
+        _fields_ = [("counts", ctypes.c_size_t * 10)]
+
+    read = ctypes.CDLL(None).mallinfo2
+    read.restype = Counts
+    gc.collect()
+    counts = read().counts
+    return counts[4] + counts[7]  # mapped on its own, and in use on the heap
+
+
+@pytest.mark.parametrize("env", ["guess.py:Guess", "CartPole-v1"])
+def test_a_workers_memory_stays_flat(run, env):
+    def after(numbers):
+        for number in numbers:
+            settings = {"env": env, "seed": number, "agent.learning_rate": 1e-4 * (1 + number), "eval.every": 0}
+            assert run(settings, f"run-{number}").status == "finished"
+        return allocated_bytes()
+
+    warm = after(range(3))
+    assert after(range(3, 23)) - warm < 20 * 50_000  # 10 MB in 200 trials
