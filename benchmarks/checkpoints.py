@@ -14,16 +14,11 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 import psutil
-from killing import kill, log, start, wait_for
+from killing import kill, log, prepare, start, wait_for
 
-from rlrun import backend, machine
+from rlrun import machine
 from rlrun.runs.folder import Run
 from rlrun.spec.model import CheckpointSettings
-
-backend.claim_process()
-backend.import_tensorflow()
-
-from rlrun.training.session import MAX_UNSAVED_BYTES, Session  # noqa: E402
 
 SCREEN = (84, 84, 4)
 # Hardly any learning, so that the memory fills quickly.
@@ -57,6 +52,8 @@ class Noise(gym.Env):
 
 def time_saves() -> None:
     """Makes each run log when a save begins, and how long it took."""
+    from rlrun.training.session import Session
+
     save = Session.checkpoint
 
     def timed(session: Session, *arguments: Any) -> None:
@@ -83,6 +80,8 @@ def share_of_time(name: str) -> bool:
 
 def images(gigabytes: float) -> bool:
     """Fills the memory, and sends SIGTERM when the most of it is unsaved."""
+    from rlrun.training.session import MAX_UNSAVED_BYTES
+
     slot = int(np.prod(SCREEN))
     capacity = int(gigabytes * 1e9 / slot)
     spec = IDLE | {"env.id": "Noise-v0", "env.kwargs.shape": SCREEN, "agent.type": "dqn", "steps": 10**9}
@@ -125,5 +124,6 @@ if __name__ == "__main__":
     parser.add_argument("--gigabytes", type=float, default=4)
     gigabytes = parser.parse_args().gigabytes
     gym.register("Noise-v0", Noise)
+    prepare()
     time_saves()
     sys.exit(not all([*map(share_of_time, TIMED), images(gigabytes)]))

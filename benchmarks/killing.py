@@ -1,6 +1,6 @@
 """Runs of the command line that can be killed, and comparing what they leave.
 
-Each is a fork of this process, which has imported TensorFlow but not started it. That saves seconds a run.
+Each is a fork of a process that has imported TensorFlow but not started it. That saves seconds a run.
 """
 
 import csv
@@ -25,10 +25,14 @@ from rlrun.training.checkpoints import Checkpoints
 FORK = multiprocessing.get_context("fork")
 
 
-def two_at_a_time(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+def prepare() -> None:
     backend.claim_process()
     backend.import_tensorflow()
-    with ProcessPoolExecutor(2, FORK) as pool:
+
+
+def two_at_a_time(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+    """Each of the two has its own TensorFlow to fork, since a process's folder for compilations is private."""
+    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn"), prepare) as pool:
         yield from pool.map(function, items)
 
 

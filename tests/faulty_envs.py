@@ -6,6 +6,7 @@
 import ctypes
 import json
 import os
+import resource
 import signal
 import sys
 import time
@@ -72,6 +73,8 @@ class Walk(gym.Env):
                     ctypes.CDLL(None).pthread_mutex_lock(mutex)
             case "signal":
                 os.killpg(os.getsid(0), signal.Signals[self.fault["name"]])
+            case "limit files":
+                resource.setrlimit(resource.RLIMIT_FSIZE, (self.fault["size"],) * 2)
             case "observation":
                 return np.full(2, float(self.fault["value"]), np.float32), reward
             case "array":

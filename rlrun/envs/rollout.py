@@ -156,7 +156,8 @@ class Rollout:
             raise
         except FAULTS as error:
             self._check_finite(step, {})  # a NaN before the exception is the likelier cause
-            raise self._failure(step, *divmod(position[0], len(players)), error) from None
+            time, place = divmod(position[0], len(players))
+            raise self._failure(step, time, place, error) from None
         self._carry = carry
         return self._assemble(step, results, carries, rewards, own_rewards, endings)
 

@@ -31,7 +31,7 @@ def pack(tree: Any) -> bytes:
             return {"deque": [list(map(encode, value)), value.maxlen]}
         for name, kind in _SEQUENCES.items():
             if isinstance(value, kind):
-                return {name: list(map(encode, value))}  # type: ignore[call-overload]
+                return {name: list(map(encode, value))}
         raise TypeError(
             f"it holds a {type(value).__name__}, and a checkpoint takes numbers, text, bytes and "
             "NumPy arrays of numbers, in lists, tuples, sets and dicts"

@@ -36,7 +36,9 @@ class Episode(NamedTuple):
 
 
 def evaluation_settings(env: EnvSettings, evaluation: EvalSettings) -> EnvSettings:
-    base = env.model_dump() | ({"kwargs": {}} if evaluation.env.get("id", env.id) != env.id else {})
+    base = env.model_dump()
+    if evaluation.env.get("id", env.id) != env.id:
+        base["kwargs"] = {}
     limit = {"max_episode_steps": evaluation.max_episode_steps} if evaluation.max_episode_steps else {}
     return validate(EnvSettings, merge(base | limit, evaluation.env) | {"info": env.info}, "env")
 

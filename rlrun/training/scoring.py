@@ -48,9 +48,9 @@ def _drawing(recipe: Recipe) -> tuple[Recipe, float]:
             env.reset(seed=0)
             if env.render() is None:
                 raise InputError("its render method returns no picture")
-            return recipe, env.metadata.get("render_fps") or 30
     except SettingError as error:
         raise InputError(f"--video: the environment cannot draw with render_mode=rgb_array: {error.problem}") from None
+    return recipe, env.metadata.get("render_fps") or 30
 
 
 @contextmanager

@@ -92,9 +92,8 @@ class Session:
 
     def record(self, cycles: Cycles, since: float) -> None:
         """Takes in cycles that began at `since` on the run's clock, and raises whatever ended them."""
-        broken = np.flatnonzero(~np.isfinite(cycles.reports[:, HEALTH])) if len(cycles.reports) else []
-        if len(broken):
-            cycles = self._up_to_fault(cycles, broken[0])
+        if len(cycles.reports) and not (healthy := np.isfinite(cycles.reports[:, HEALTH])).all():
+            cycles = self._up_to_fault(cycles, int(np.argmin(healthy)))
         if len(cycles.reports):
             self.recorder.cycles(self.steps, cycles, since, self.seconds)
             self.position.cycles += len(cycles.reports)
@@ -116,9 +115,9 @@ class Session:
 
     def _report(self) -> None:
         self.status.record.update(steps=self.steps, seconds=round(self.seconds, 3))
-        recent = np.mean(self.recorder.recent, axis=0).tolist() if self.recorder.recent else (None, None)
+        length, reward = np.mean(self.recorder.recent, axis=0).tolist() if self.recorder.recent else (None, None)
         self.options.on_progress(
-            Progress(self.steps, self.plan.spec.steps, self.seconds, *recent, self.position.evaluation)
+            Progress(self.steps, self.plan.spec.steps, self.seconds, length, reward, self.position.evaluation)
         )
 
     def serve_duties(self) -> None:

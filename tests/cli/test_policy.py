@@ -93,6 +93,18 @@ def test_the_run_eval_load_policy_and_both_exports_agree(name, trained, tmp_path
             assert play(run, episode["seed"], through(model, inputs)) == pytest.approx(episode["reward"], rel=1e-5)
 
 
+def test_a_network_that_litert_lacks_still_scores_loads_and_exports(train, tmp_path, monkeypatch):
+    monkeypatch.setattr("rlrun.training.acting.Acting.model", property(lambda _: None))
+    run = train(PPO)
+    assert not list(run.path.rglob("*.tflite"))
+    scored = answer("eval", run.path)
+    episode = scored["episodes"][0]
+    assert scored["mean"] == run.score
+    assert play(run, episode["seed"], rlrun.load_policy(run).act) == episode["reward"]
+    assert "--format savedmodel" in invoke("export", run.path, "--out", tmp_path / "lite", status=2).stderr
+    assert answer("export", run.path, "--format", "savedmodel", "--out", tmp_path / "saved")["step"] == run.steps
+
+
 def test_the_documented_lines_run_without_rlrun(trained, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(trained("cartpole"), "cartpole")

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import resource
 import signal
 import subprocess
 import sys
@@ -107,7 +106,7 @@ def test_a_save_that_the_system_refuses_fails_the_run_and_loses_nothing(start, t
     # The memory's block grows by 9 kB from one checkpoint to the next, and is the first file to reach the limit.
     spec = DQN | {"agent.memory": {"capacity": 5000}, "steps": 4096, "checkpoint.every": 512, "log.every": 2048}
     spec |= {"eval.every": 0, "env.count": 1, "env.kwargs.length": 100, "env.max_episode_steps": 100}
-    process = start(spec, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (40_000, 40_000)))
+    process = start(spec, environment={"FAULT": fault("limit files", 100, size=40_000)})
     status, output, errors = finish(process)
     assert (status, json.loads(output)["status"]) == (1, "failed"), errors
     assert "a file cannot be written: File too large" in errors and "Traceback" not in errors

@@ -136,6 +136,12 @@ def test_other_settings_are_refused_and_change_nothing(change, message, train, t
     assert contents(out) == before
 
 
+def test_other_workers_do_not_change_the_default_count_of_a_run(train):
+    spec = {key: value for key, value in DQN.items() if key != "env.count"}
+    run = train(spec | {"env.count": 4})
+    assert train(spec | {"env.workers": 2}, run.path).spec == run.spec
+
+
 def test_changed_code_is_refused_and_resume_uses_the_copy(train, tmp_path):
     own = Path(shutil.copy(ENVS, tmp_path / "my_walk.py"))
     spec = PPO | {"env.id": f"{own}:Walk"}
