@@ -127,7 +127,7 @@ class CheckRevision:
                 run, extended = opening.earlier, not opening.is_complete
                 lacks_memory = run and "memory" in run.spec["agent"] and not run.spec["checkpoint"]["keep_memory"]
                 if extended and lacks_memory:
-                    raise InputError(f"{job.folder} did not keep its replay memory (checkpoint.keep_memory)")
+                    raise InputError(f"{job.folder} cannot go on without its replay memory (checkpoint.keep_memory)")
         except RlrunError as error:
             return error
         return None
