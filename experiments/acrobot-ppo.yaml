@@ -1,5 +1,4 @@
 notes: PPO swings a double pendulum up.
-label: ppo
 env: Acrobot-v1
 agent:
   type: ppo

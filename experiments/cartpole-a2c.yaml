@@ -1,5 +1,4 @@
 notes: A2C balances a pole.
-label: a2c
 env: CartPole-v1
 agent: a2c
 steps: 200_000

@@ -1,5 +1,4 @@
 notes: DQN balances a pole.
-label: dqn
 env: CartPole-v1
 agent:
   type: dqn

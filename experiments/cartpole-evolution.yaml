@@ -1,5 +1,4 @@
 notes: PPO's objective, improved by evolution in place of gradients.
-label: ppo-evolution
 env: CartPole-v1
 agent:
   type: ppo

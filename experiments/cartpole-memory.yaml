@@ -1,5 +1,4 @@
 notes: Recurrent PPO balances a pole without seeing any velocity.
-label: ppo-gru
 env:
   id: CartPole-v1
   wrappers: [{rlrun.envs.wrappers.KeepObservations: {indices: [0, 2]}}]

@@ -1,5 +1,4 @@
 notes: PPO balances a pole, on the compiled environment.
-label: ppo
 env: CartPole-v1
 agent:
   type: ppo

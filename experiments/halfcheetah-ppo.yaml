@@ -1,5 +1,4 @@
 notes: PPO teaches a MuJoCo cheetah to run. Needs the extra 'mujoco'.
-label: ppo
 env: {id: HalfCheetah-v5, count: 8}
 agent:
   type: ppo

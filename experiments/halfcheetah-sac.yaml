@@ -1,5 +1,4 @@
 notes: SAC teaches a MuJoCo cheetah to run. Needs the extra 'mujoco'.
-label: sac
 env: HalfCheetah-v5
 agent:
   type: sac

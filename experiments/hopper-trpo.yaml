@@ -1,5 +1,4 @@
 notes: TRPO teaches a MuJoCo leg to hop. Needs the extra 'mujoco'.
-label: trpo
 env: {id: Hopper-v5, count: 8}
 agent:
   type: trpo

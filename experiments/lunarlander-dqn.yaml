@@ -1,5 +1,4 @@
 notes: DQN lands on the moon. Needs the extra 'box2d'.
-label: dqn
 env: LunarLander-v3
 agent:
   type: dqn

@@ -1,5 +1,4 @@
 notes: PPO lands on the moon. Needs the extra 'box2d'.
-label: ppo
 env: {id: LunarLander-v3, count: 16}
 agent:
   type: ppo

@@ -1,5 +1,4 @@
 notes: DQN drives a weak car up a hill.
-label: dqn
 env: MountainCar-v0
 agent:
   type: dqn

@@ -1,5 +1,4 @@
 notes: DDPG swings a pendulum up.
-label: ddpg
 env: Pendulum-v1
 agent:
   type: ddpg

@@ -1,5 +1,4 @@
 notes: PPO swings a pendulum up, with the clipped Gaussian head.
-label: ppo
 env: Pendulum-v1
 agent:
   type: ppo

@@ -1,5 +1,4 @@
 notes: SAC swings a pendulum up.
-label: sac
 env: Pendulum-v1
 agent:
   type: sac

@@ -1,5 +1,4 @@
 notes: TD3 swings a pendulum up.
-label: td3
 env: Pendulum-v1
 agent:
   type: td3

@@ -1,5 +1,4 @@
 notes: PPO drives a taxi, and obeys the environment's action mask.
-label: ppo
 env: Taxi-v4
 agent:
   type: ppo

@@ -3,6 +3,7 @@
 import hashlib
 import importlib
 from dataclasses import dataclass, replace
+from inspect import get_annotations
 from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
@@ -112,13 +113,16 @@ def _check_actions(name: str, agent: "type[Agent]", layout: Layout, code: Code) 
 
 
 def agent_settings(agent: "type[Agent]", given: dict[str, Any], layout: Layout, count: int, budget: int) -> Any:
-    """What the user gave, over the agent's defaults for this task, over the declared ones."""
+    """What the user gave or declared, over the agent's defaults for this task, over rlrun's declared ones."""
     from rlrun.agents.agent import Task
 
     fields = agent.Settings.model_fields
     declared = agent.Settings.model_construct(type="").model_dump(
         include={name for name in fields if not fields[name].is_required()}
     )
+    if agent.defaults.__module__.startswith("rlrun."):  # which knows nothing of a subclass's own defaults
+        own = [kind for kind in agent.Settings.__mro__ if not kind.__module__.startswith("rlrun.")]
+        given = merge({name: declared[name] for kind in own for name in declared.keys() & get_annotations(kind)}, given)
     first = validate(agent.Settings, merge(declared, given), "agent")
     defaults = merge(declared, agent.defaults(first, Task(layout, count, budget, given.keys())))
     settings = validate(agent.Settings, merge(defaults, given), "agent")
@@ -222,8 +226,6 @@ def _prepare(document: Document, first_budget: int | None, layout: Layout | None
     given, budget, registration = spec.agent.model_dump(), first_budget or spec.steps, None
     given["type"] = name = given["type"] if ":" in given["type"] else given["type"].lower()
     has_env, driven = spec.env.id != NO_ENV, layout is not None
-    if spec.stop.reward is not None and spec.eval.every == 0:
-        raise SettingError("stop.reward", "this needs periodic evaluations, and eval.every is 0")
     if driven:
         _check_driven(spec)
     if has_env:
@@ -238,9 +240,9 @@ def _prepare(document: Document, first_budget: int | None, layout: Layout | None
 
     agent = find_agent(name, code)
     _check_actions(name, agent, layout, code)
-    count = spec.env.count or max(agent.environments, spec.env.workers)
+    count = spec.env.count or agent.environments
     if spec.env.workers > count:
-        raise SettingError("env.workers", f"{spec.env.workers} is more than env.count, {count}")
+        raise SettingError("env.workers", f"{spec.env.workers} is more than env.count, {count}; raise that too")
     settings = agent_settings(agent, given, layout, count, budget)
     if spec.steps < count * settings.horizon:
         raise SettingError(

@@ -27,14 +27,27 @@ def plan(settings):
         ({"agent.learning_rate.from": 0.1}, "agent.learning_rate.to: .*required"),
         ({"agent.horizon": 100, "env.count": 4, "steps": 399}, "steps: 399 is less than one cycle"),
         ({"env.count": 2, "env.workers": 3}, "env.workers: 3 is more"),
+        ({"agent": "dqn", "env.workers": 2}, "env.workers: 2 is more than env.count, 1"),
         ({"env.backend": "compiled", "env.wrappers": "TimeAwareObservation"}, "set env.backend=auto"),
-        ({"stop.reward": 1, "eval.every": 0}, "stop.reward: .*eval.every is 0"),
         ({"eval.env": "Acrobot-v1"}, "eval.env: the action space"),
     ],
 )
 def test_a_spec_that_cannot_work_says_why(settings, message):
     with pytest.raises(InputError, match=message):
         plan(settings)
+
+
+def test_a_default_that_a_subclass_declares_comes_ahead_of_a_tuned_one(tmp_path):
+    lines = [
+        "from rlrun.agents.ppo import PPO",
+        "class Brief(PPO):",
+        " class Settings(PPO.Settings):",
+        "  epochs: int = 1",
+    ]
+    (tmp_path / "brief.py").write_text("\n".join(lines))
+    agent = f"{tmp_path}/brief.py:Brief"
+    assert plan({"agent": agent}).settings.epochs == 1 != plan({}).settings.epochs
+    assert plan({"agent": agent, "agent.epochs": 2}).settings.epochs == 2
 
 
 def test_names_may_be_in_any_letter_case():
