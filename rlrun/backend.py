@@ -64,7 +64,7 @@ def _shortcuts() -> Iterator[None]:
 
     version, flags = sys.modules["tensorflow"].__version__, sorted(set(os.environ["XLA_FLAGS"].split()))
     _cache = CompileCache(repr((platform.machine(), machine.processor(), __cpu_features__, version, flags)))
-    directory = f'--tf_xla_persistent_cache_directory="{_cache.staging}"'
+    directory = f'--tf_xla_persistent_cache_directory="{_cache.staging if _cache.has_room() else ""}"'
     os.environ["TF_XLA_FLAGS"] = f"{os.environ.get('TF_XLA_FLAGS', '')} {directory}"
 
 

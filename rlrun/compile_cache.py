@@ -6,12 +6,14 @@ its own, and a file reaches that folder from the shared cache only if it matches
 
 import hashlib
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 KEPT = 200
+_ROOM = 2**28  # bytes; a compilation takes a few megabytes
 
 
 def _hash(content: bytes) -> str:
@@ -26,6 +28,12 @@ class CompileCache:
         self._private = tempfile.TemporaryDirectory(prefix="rlrun-", ignore_cleanup_errors=True)
         self.staging = Path(self._private.name)
         """The folder for TensorFlow."""
+
+    def has_room(self) -> bool:
+        """TensorFlow fails a call whose compilation it cannot save, as on a full disk or under `ulimit -f`."""
+        with suppress(OSError), tempfile.TemporaryFile(dir=self.staging) as file:
+            return file.truncate(_ROOM) <= shutil.disk_usage(self.staging).free
+        return False
 
     @contextmanager
     def compiling(self, hint: str) -> Iterator[None]:

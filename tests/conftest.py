@@ -1,3 +1,4 @@
+import gc
 import subprocess
 import sys
 from itertools import count
@@ -14,6 +15,14 @@ settings.load_profile("seeded")
 def pytest_sessionstart():
     """One thread, as a command would choose for these small networks."""
     backend.configure("cpu", 1)
+    gc.freeze()  # or Hypothesis's collections walk through all of TensorFlow's objects
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_compile_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
 
 
 @pytest.fixture

@@ -27,6 +27,8 @@ LayerList = Annotated[
 Initializer = Callable[[], Any]
 
 MAX_WEIGHTS = 2**30  # in one width's kernel
+# Each run builds its layers anew, and TensorFlow keeps 36 kB for every name that a variable has ever had.
+_NAME = "layer"
 _CELLS = {"GRU": "GRUCell", "LSTM": "LSTMCell", "SimpleRNN": "SimpleRNNCell"}
 _CLASSES = {
     name.lower(): kind
@@ -61,7 +63,7 @@ def dense(
     activation: str | None = None,
 ) -> Layer:
     def make() -> keras.Layer:
-        layer = keras.layers.Dense(outputs, activation, kernel_initializer=initializer())
+        layer = keras.layers.Dense(outputs, activation, kernel_initializer=initializer(), name=_NAME)
         layer.build((None, inputs))
         return layer
 
@@ -168,7 +170,7 @@ def _add(
 
     def make() -> keras.Layer:
         own = kind in (keras.layers.Dense, keras.layers.Conv2D)
-        layer = kind(**({"kernel_initializer": initializer()} if own else {}) | arguments)
+        layer = kind(**({"kernel_initializer": initializer()} if own else {}) | arguments | {"name": _NAME})
         layer.build((None, *shape))
         layer.built = True
         return layer

@@ -113,12 +113,8 @@ class Job:
             plan = opening.plan
             if not adopt(plan):
                 return NeedsMode((plan.spec.device, plan.spec.threads))
-            from keras.src.utils.naming import reset_uids
-
             from rlrun.training.loop import run
 
-            # Fresh weights come from new layers, and TensorFlow keeps 36 kB for each name that a variable has had.
-            reset_uids()
             options = Options(
                 stop,
                 self.debug,
