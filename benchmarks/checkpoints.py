@@ -57,6 +57,7 @@ def time_saves() -> None:
     save = Session.checkpoint
 
     def timed(session: Session, *arguments: Any) -> None:
+        session.program.acting.model  # noqa: B018  (converted once a run, which evaluation needs anyway)
         session.status.log("saving")
         begun = time.perf_counter()
         save(session, *arguments)
@@ -114,7 +115,7 @@ def images(gigabytes: float) -> bool:
     added = max(peaks[True] / peaks[False] - 1, 0)
     print(f"DQN, {machine.format_bytes(capacity * slot)} of images, {steps:,} steps:")
     print(f"  peak memory {machine.format_bytes(peaks[False])}, to which a save adds {added:.1%}")
-    print(f"  a save of 1 GiB takes {np.median(periodic):.1f} s (median of {len(periodic)})")
+    print(f"  a save of {machine.format_bytes(MAX_UNSAVED_BYTES)} takes {np.median(periodic):.1f} s")
     print(f"  SIGTERM ends it after {answer:.1f} s with the status {status}; it resumes in {resumed:.1f} s")
     return added < 0.1 and answer < 10 and status == 75
 

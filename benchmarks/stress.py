@@ -72,6 +72,9 @@ def kills(job: tuple[str, int, int]) -> tuple[Counter[str], list[str]]:
                     rlrun.load_policy(out)
             finish(spec, out)
             problems += differences(out, alone)
+            problems += [
+                f"step {each['step']}: {each['reason']}" for each in Run(out).record["resumes"] if each["reason"]
+            ]
             shutil.rmtree(out)
     return moments, [f"{name}: {problem}" for problem in problems]
 

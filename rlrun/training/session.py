@@ -25,7 +25,7 @@ from rlrun.training.program import FIRST_METRIC, HEALTH, Program
 from rlrun.training.recorder import Recorder
 from rlrun.training.saved_policy import SavedPolicy
 
-MAX_UNSAVED_BYTES = 2**30  # of replay memory, so that a save on a signal takes only seconds
+MAX_UNSAVED_BYTES = 2**29  # of replay memory, so that a save on a signal takes only seconds
 
 
 class Session:

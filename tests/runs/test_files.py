@@ -1,5 +1,6 @@
 import json
 import resource
+import weakref
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -39,6 +40,13 @@ def test_plain_values_come_back_from_packing_with_their_types(tree):
 @given(arrays.arrays(st.sampled_from(["?", "u1", "i8", "f4", "f8"]), arrays.array_shapes(min_dims=0, min_side=0)))
 def test_arrays_come_back_from_packing_in_any_layout(array):
     np.testing.assert_array_equal(unpack(pack([array.T]))[0], array.T, strict=True)
+
+
+def test_packing_lets_go_of_its_arrays_without_the_garbage_collector():
+    array = np.zeros(3)
+    references = [weakref.ref(array), weakref.ref(unpack(pack({"block": array}))["block"])]
+    del array
+    assert [reference() for reference in references] == [None, None]
 
 
 @contextmanager
