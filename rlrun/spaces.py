@@ -72,7 +72,7 @@ def _leaves(space: spaces.Space, role: str, route: Route = ()) -> Iterator[tuple
             yield from _leaves(space[key], role, (*route, key))  # type: ignore[index]
     elif not isinstance(space, _LEAVES):
         place = f" at '{_join(route)}'" if route else ""
-        remedy = "; drop it with the wrapper gymnasium.wrappers.FilterObservation" * (
+        remedy = "; to drop it, list the keys to keep in env.wrappers=[{FilterObservation: {filter_keys: […]}}]" * (
             role == "observation" and bool(route)
         )
         raise InputError(

@@ -26,6 +26,17 @@ COMMANDS = {
 }
 
 
+def _point_to_setting(error: click.NoSuchOption) -> None:
+    """For `--steps 100`. Click's own nearest name for `--seed` would be `--seeds`, which means another thing."""
+    from rlrun.spec import other_names, schema
+
+    name = error.option_name.lstrip("-").replace("-", "_")
+    is_setting = name.partition(".")[0] in schema.load()["properties"]
+    keys = [name] if is_setting else schema.homes(name) or [other_names.OURS.get(name)]
+    if keys[0] and error.ctx and any(param.name == "words" for param in error.ctx.command.params):
+        error.message, error.possibilities = f"{error.message} A setting is given as {keys[0]}=VALUE.", None
+
+
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -49,6 +60,14 @@ class Commands(click.Group):
             sys.exit(130)
         except BrokenPipeError:
             raise  # click ends quietly when the reader has gone
+        except click.UsageError as error:
+            from rlrun.cli.output import print_json
+
+            if isinstance(error, click.NoSuchOption):
+                _point_to_setting(error)
+            if wants_json:
+                print_json({"error": error.format_message()})
+            raise
         except (RlrunError, OSError) as error:
             from rlrun.cli.output import print_json
 

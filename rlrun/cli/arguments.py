@@ -1,5 +1,6 @@
 """Arguments that several commands share."""
 
+import glob
 import os
 import re
 from collections.abc import Sequence
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.shell_completion import CompletionItem
 
 from rlrun.errors import InputError
 from rlrun.spec import document
@@ -28,7 +30,17 @@ class Duration(click.ParamType):
         return seconds
 
 
-spec_argument = click.argument("words", nargs=-1, metavar="[SPEC] [KEY=VALUE]...")
+def complete_experiment(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
+    return [name for name in document.experiments() if name.startswith(start)]
+
+
+def _complete_spec(ctx: click.Context, param: click.Parameter, start: str) -> list[str] | list[CompletionItem]:
+    """Bash shows either words or files, so experiments are offered only where no file fits."""
+    names = [] if glob.glob(f"{glob.escape(start)}*") else complete_experiment(ctx, param, start)
+    return names or [CompletionItem(start, type="file")]
+
+
+spec_argument = click.argument("words", nargs=-1, metavar="[SPEC] [KEY=VALUE]...", shell_complete=_complete_spec)
 overrides_argument = click.argument("words", nargs=-1, metavar="[KEY=VALUE]...")
 run_argument = click.argument("run", type=click.Path(path_type=Path))
 max_time_option = click.option(

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from rlrun.cli import arguments
-from rlrun.cli.output import format_number, json_option, print_json, results_only, stdout
+from rlrun.cli.output import format_number, json_option, plural, print_json, results_only, stdout
 from rlrun.machine import format_bytes
 from rlrun.spec.text import dump_yaml
 
@@ -30,7 +30,7 @@ def _show(report: dict[str, Any]) -> None:
     memory, trial = report["memory"], report["trial"]
     replay = f", of which {format_bytes(memory['replay'])} for replay" if memory["replay"] else ""
     rewards = " to ".join(map(format_number, trial["rewards"]))
-    episodes = f"{trial['episodes']} episode{'s' * (trial['episodes'] != 1)}"
+    episodes = plural(trial["episodes"], "episode")
     rows = [
         ("collector", report["collector"]),
         ("cycles", f"{report['cycles']:,} of {report['cycle']:,} steps"),

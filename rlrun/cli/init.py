@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from rlrun.cli.arguments import complete_experiment
 from rlrun.cli.output import json_option, print_json
 from rlrun.errors import InputError, suggest
 from rlrun.spec import document, schema
@@ -32,7 +33,7 @@ def _write(path: Path, text: str) -> None:
 
 
 @click.command("init")
-@click.argument("name", required=False, shell_complete=lambda _, __, start: _names(start))
+@click.argument("name", required=False, shell_complete=complete_experiment)
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="The file. Default: NAME.yaml.")
 @json_option
 def init_command(name: str | None, out: Path | None, as_json: bool) -> None:
@@ -63,10 +64,6 @@ def init_command(name: str | None, out: Path | None, as_json: bool) -> None:
     else:
         click.echo(text, nl=False)
     click.echo(f"Wrote {path}. To run it: rlrun train {shlex.quote(str(path))}", err=True)
-
-
-def _names(start: str) -> list[str]:
-    return [name for name in document.experiments() if name.startswith(start)]
 
 
 @click.command("schema")

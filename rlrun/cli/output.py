@@ -45,6 +45,10 @@ def print_json(data: Any) -> None:
     click.echo(json.dumps(_finite(data), indent=2, default=str))
 
 
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def format_duration(seconds: float) -> str:
     if seconds < 59.95:
         return f"{seconds:.1f} s"

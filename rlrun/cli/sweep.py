@@ -10,14 +10,13 @@ from rich.text import Text
 
 from rlrun.analysis.text import printable
 from rlrun.cli import arguments
-from rlrun.cli.output import format_duration, format_number, json_option, print_json, stderr, stdout
+from rlrun.cli.output import format_duration, format_number, json_option, plural, print_json, stderr, stdout
 from rlrun.cli.sweep_options import cluster_option, jobs_option
 from rlrun.cli.sweep_progress import (
     LEADERS,
     leaderboard,
     objective_text,
     plan_text,
-    plural,
     settings_text,
     tally,
     watch,

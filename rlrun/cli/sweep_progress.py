@@ -14,7 +14,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from rlrun.analysis.text import printable
-from rlrun.cli.output import format_duration, format_number, stderr
+from rlrun.cli.output import format_duration, format_number, plural, stderr
 from rlrun.spec.text import dump_yaml
 from rlrun.sweep import report
 from rlrun.sweep.driver import Watcher
@@ -26,10 +26,6 @@ LEADERS = 5
 _RUN_ROWS = 8
 _DRAW_SECONDS = 0.2
 _LINE_SECONDS = 10.0
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def value_text(value: Any) -> str:

@@ -9,7 +9,7 @@ import click
 from rich.text import Text
 
 from rlrun.cli import arguments
-from rlrun.cli.output import format_duration, format_number, json_option, print_json, results_only, stdout
+from rlrun.cli.output import format_duration, format_number, json_option, plural, print_json, results_only, stdout
 from rlrun.cli.progress import display
 from rlrun.cli.sweep_options import cluster_option, jobs_option
 from rlrun.errors import InputError
@@ -33,7 +33,7 @@ def _summarize(run: Run, as_json: bool) -> None:
         score = (
             "Score ",
             (format_number(run.score), "bold"),
-            f" over {run.spec['eval']['episodes']} episodes.",
+            f" over {plural(run.spec['eval']['episodes'], 'episode')}.",
         )
         stdout.print(Text.assemble((f"Finished{why}", "green"), f": {done}. ", *score), soft_wrap=True)
         stdout.print(f"The run is in {path}", soft_wrap=True)

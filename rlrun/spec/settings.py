@@ -16,6 +16,7 @@ from pydantic import (
 from pydantic_core import ErrorDetails, PydanticCustomError
 
 from rlrun.errors import SettingError, suggest
+from rlrun.spec.other_names import OURS
 
 
 def _whole(value: Any) -> Any:
@@ -65,7 +66,11 @@ class Settings(BaseModel):
 
     @classmethod
     def _hint(cls, unknown: str, names: list[str]) -> str:
-        return "in YAML, a space follows the colon" if ":" in unknown else suggest(unknown, names)
+        if ":" in unknown:
+            return "in YAML, a space follows the colon"
+        if unknown in OURS and not (unknown == "n_steps" and "n_step" in names):
+            return f"did you mean '{OURS[unknown]}'?"
+        return suggest(unknown, names)
 
 
 S = TypeVar("S", bound=Settings)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from rlrun import machine, schedules
-from rlrun.envs.rollout import Job, Rollout
+from rlrun.envs.rollout import Job, Rolled, Rollout
 from rlrun.policy.actor import uniforms
 from rlrun.segment import Segment
 from rlrun.spaces import Layout, Part
@@ -49,6 +49,14 @@ def _warnings(layout: Layout, segment: Segment) -> list[str]:
     return found
 
 
+def _missing_infos(keys: list[str], rolled: Rolled) -> list[str]:
+    return [
+        f"env.info: no episode ended with '{key}' in its info, so that column would be empty"
+        for key, cells in zip(keys, zip(*rolled.infos.values(), strict=True), strict=False)
+        if all(cell is None for cell in cells)
+    ]
+
+
 def _step_environment(plan: Plan, program: Any) -> dict[str, Any]:
     """One environment, under the first policy."""
     agent, acting = program.agent, program.acting
@@ -62,7 +70,7 @@ def _step_environment(plan: Plan, program: Any) -> dict[str, Any]:
         "steps": STEPS,
         "episodes": int(np.count_nonzero(rolled.ended)),
         "rewards": [rolled.rewards.min(), rolled.rewards.max()],
-        "warnings": _warnings(plan.layout, rolled.segment),
+        "warnings": _warnings(plan.layout, rolled.segment) + _missing_infos(plan.spec.env.info, rolled),
     }
 
 

@@ -16,7 +16,7 @@ class Shown(gym.Env):
     def reset(self, seed=None, options=None):
         return np.zeros(2), {}
     def step(self, action):
-        return self.later, 2.0, False, False, {}
+        return self.later, 2.0, False, False, {"is_success": False}
 
 class Picture(Shown):
     observation_space = gym.spaces.Box(0, 255, (3, 8, 10), np.uint8)
@@ -47,6 +47,11 @@ def test_a_float_outside_its_box_is_a_warning(check):
     done = check("env.kwargs.later=[0, 1.25]")
     assert done.exit_code == 0
     assert "'observation' left its Box by up to 0.25" in done.stdout
+
+
+def test_an_info_key_that_never_comes_is_a_warning(check):
+    (warning,) = json.loads(check("env.info=[is_success, success]", "--json").stdout)["trial"]["warnings"]
+    assert "'success'" in warning
 
 
 @pytest.mark.parametrize(("later", "cause"), [("[0]", "has the shape (1,)"), ("[0, .nan]", "nan")])

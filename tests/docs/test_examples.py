@@ -13,6 +13,7 @@ from click.testing import CliRunner
 import rlrun
 from rlrun.cli import main
 from rlrun.runs.folder import Run
+from rlrun.spec.other_names import OURS
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -91,3 +92,4 @@ def test_the_migration_tables_name_real_settings():
     cells = [line.split("|")[2] for line in read("migrating.md").splitlines() if line.startswith("| `")]
     named = {key.removeprefix("agent.optimizer.") for key in re.findall(r"`([a-z_.]+)`", " ".join(cells))}
     assert named and not named - known
+    assert not {key.removeprefix("agent.optimizer.") for key in OURS.values()} - known

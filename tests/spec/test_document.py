@@ -61,6 +61,8 @@ def test_numpy_values_and_empty_sections_are_taken():
     [
         ({"stpes": 1}, "stpes: unknown setting; did you mean 'steps'"),
         ({"learning_rate": 1}, "did you mean 'agent.learning_rate'"),
+        ({"total_timesteps": 1}, "did you mean 'steps'"),
+        ({"env.n_envs": 4}, "env.n_envs: .*did you mean 'env.count'"),
         ({"eval.evry": 1}, "eval.evry: .*'every'"),
         ({"steps": "100"}, "steps: .*integer, not the text '100'"),
         ({"steps": 1.5}, "steps: .*integer"),

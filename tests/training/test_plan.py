@@ -22,6 +22,8 @@ def plan(settings):
         ({"agent": "sac"}, "only float actions.*suit it: ppo"),
         ({"agent": "collections:Counter"}, "not a subclass"),
         ({"agent.gama": 0.9}, "agent.gama: .*did you mean 'gamma'"),
+        ({"agent.lr": 0.1}, "agent.lr: .*did you mean 'agent.learning_rate'"),
+        ({"agent": "dqn", "agent.memory.n_steps": 3}, "did you mean 'n_step'"),
         ({"agent.gamma": 1.1}, "agent.gamma: .*less than or equal to 1"),
         ({"agent.normalize": "no"}, "agent.normalize: .*the text 'no'"),
         ({"agent.learning_rate.from": 0.1}, "agent.learning_rate.to: .*required"),

@@ -1,0 +1,27 @@
+"""What other tools call our settings, so that a message can name the right one. They are never accepted."""
+
+OURS = {
+    "total_timesteps": "steps",
+    "n_timesteps": "steps",
+    "algo": "agent.type",
+    "env_id": "env.id",
+    "env_kwargs": "env.kwargs",
+    "n_envs": "env.count",
+    "num_envs": "env.count",
+    "lr": "agent.learning_rate",
+    "discount": "agent.gamma",
+    "net_arch": "agent.network",
+    "n_steps": "agent.horizon",
+    "num_steps": "agent.horizon",
+    "train_freq": "agent.horizon",
+    "n_epochs": "agent.epochs",
+    "ent_coef": "agent.entropy_weight",
+    "vf_coef": "agent.value_weight",
+    "max_grad_norm": "agent.optimizer.clip_norm",
+    "buffer_size": "agent.memory.capacity",
+    "learning_starts": "agent.warm_up",
+    "gradient_steps": "agent.updates",
+    "tau": "agent.target.tau",
+    "eval_freq": "eval.every",
+    "n_eval_episodes": "eval.episodes",
+}
