@@ -26,15 +26,17 @@ COMMANDS = {
 }
 
 
-def _point_to_setting(error: click.NoSuchOption) -> None:
+def _explained(error: click.UsageError) -> click.UsageError:
     """For `--steps 100`. Click's own nearest name for `--seed` would be `--seeds`, which means another thing."""
     from rlrun.spec import other_names, schema
 
+    takes_settings = error.ctx and any(param.name == "words" for param in error.ctx.command.params)
+    if not (takes_settings and isinstance(error, click.NoSuchOption)):
+        return error
     name = error.option_name.lstrip("-").replace("-", "_")
     is_setting = name.partition(".")[0] in schema.load()["properties"]
-    keys = [name] if is_setting else schema.homes(name) or [other_names.OURS.get(name)]
-    if keys[0] and error.ctx and any(param.name == "words" for param in error.ctx.command.params):
-        error.message, error.possibilities = f"{error.message} A setting is given as {keys[0]}=VALUE.", None
+    key = name if is_setting else next(iter(schema.homes(name)), other_names.OURS.get(name))
+    return click.UsageError(f"{error.message} A setting is given as {key}=VALUE.", error.ctx) if key else error
 
 
 class Commands(click.Group):
@@ -63,11 +65,10 @@ class Commands(click.Group):
         except click.UsageError as error:
             from rlrun.cli.output import print_json
 
-            if isinstance(error, click.NoSuchOption):
-                _point_to_setting(error)
+            explained = _explained(error)
             if wants_json:
-                print_json({"error": error.format_message()})
-            raise
+                print_json({"error": explained.format_message()})
+            raise explained from None
         except (RlrunError, OSError) as error:
             from rlrun.cli.output import print_json
 
