@@ -2,9 +2,12 @@ import json
 import signal
 
 import psutil
+import pytest
+from click.testing import CliRunner
 from sweep.real_sweeps import Gate, is_gone, run_tables, started, write_project
 
 import rlrun
+from rlrun.cli import main
 from rlrun.runs.folder import Run
 
 
@@ -49,3 +52,26 @@ def test_one_run_prints_its_result_as_json(command, tmp_path):
     done = command("train", "env=CartPole-v1", "agent=random", "steps=2048", "--out", "run", "--json")
     printed = json.loads(done.stdout)
     assert (printed["status"], printed["score"], done.stderr) == ("finished", Run(tmp_path / "run").score, "")
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("agent: {type: ppo, gama: 0.9}", "agent.gama: unknown setting; did you mean 'gamma'?"),
+        ("agent: {type: ppo, gamma: 99}", "agent.gamma: should be less than or equal to 1"),
+        ("agent: sac", "agent.type: sac takes only float actions"),
+        ("agent: ppo\nsteps: 2e4", "steps"),
+    ],
+)
+def test_a_mistake_exits_with_2_and_leaves_no_folder(line, cause, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine.yaml").write_text(f"env: CartPole-v1\nsteps: 1e4\n{line}\n")
+    done = CliRunner().invoke(main, ["train", "mine.yaml"], catch_exceptions=False)
+    assert (done.exit_code, done.stdout) == (2, "")
+    assert done.stderr.startswith("Error: mine.yaml") and cause in done.stderr and done.stderr.count("\n") == 1
+    assert [path.name for path in tmp_path.iterdir()] == ["mine.yaml"]
+
+
+def test_one_episode_is_singular(tmp_path):
+    words = ["env=CartPole-v1", "agent=random", "steps=2048", "eval.episodes=1", "--out", str(tmp_path / "run")]
+    assert " over 1 episode.\n" in CliRunner().invoke(main, ["train", *words]).stdout
