@@ -116,7 +116,9 @@ def _search(folder: Path, seen: set[tuple[int, int]]) -> Iterator[Result | str]:
             yield from _search(folder / name, seen)
 
 
-def find_runs(paths: Iterable[str | os.PathLike[str]], where: Iterable[str] = ()) -> Runs:
+def find_runs(
+    paths: Iterable[str | os.PathLike[str]], where: Iterable[str] = (), monitor_env: str | None = None
+) -> Runs:
     """As `load_runs`, but it leaves reporting `problems` to the caller."""
     results, problems = [], []
     seen: set[tuple[int, int]] = set()
@@ -132,6 +134,8 @@ def find_runs(paths: Iterable[str | os.PathLike[str]], where: Iterable[str] = ()
             problems.append(f"{folder} holds no run: no folder in it has a run.json or a monitor.csv")
     if not results:
         raise InputError("\n".join(problems))
+    if monitor_env:
+        monitor.rename_env(results, monitor_env)
     return Runs(select(results, where), problems)
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from rlrun.analysis.result import Result
 from rlrun.analysis.tables import read_table
-from rlrun.errors import InputError
+from rlrun.errors import InputError, suggest
 
 ENDING = "monitor.csv"
 UNKNOWN_ENV = "unknown"
@@ -76,3 +76,15 @@ def read_monitors(folder: Path) -> MonitorResult:
     }
     steps, seconds = int(episodes["step"].iloc[-1]), float(episodes["seconds"].iloc[-1])
     return MonitorResult(folder, settings, "finished", steps, steps, seconds, record={"t_start": min(headers)[0]})
+
+
+def rename_env(results: list[Result], env: str) -> None:
+    """Puts the monitor files on an environment that they know by another name, or by none."""
+    monitors = [result for result in results if isinstance(result, MonitorResult)]
+    if len(named := sorted({result.env for result in monitors} - {UNKNOWN_ENV})) > 1:
+        raise InputError(f"--monitor-env: the monitor files are of {' and '.join(named)}; give those of one")
+    ours = {result.env for result in results if not isinstance(result, MonitorResult)}
+    if ours and env not in ours:
+        raise InputError(f"--monitor-env: no run is on '{env}'; {suggest(env, ours)}")
+    for result in monitors:
+        result.settings["env.id"] = env

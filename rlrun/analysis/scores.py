@@ -28,7 +28,7 @@ def on_training(results: Sequence[Result], on: str | None, window: int, notes: N
         why = ", as Stable-Baselines3's monitor files have no evaluations" if on is None else ""
         notes.add(f"Scores are means of the last {window:,} training episodes, exploration included{why}.")
     nameless = [str(result.path) for result in monitors if result.env == UNKNOWN_ENV]
-    notes.add("These monitor files name no environment; put its id in env_id on their first line", nameless)
+    notes.add("These monitor files name no environment; give it with --monitor-env", nameless)
     return training
 
 

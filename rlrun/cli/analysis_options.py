@@ -55,6 +55,9 @@ window_option = click.option(
     metavar="N",
     help=f"Training episodes in a score.  [default: {WINDOW}]",
 )
+monitor_env_option = click.option(
+    "--monitor-env", metavar="ID", help="The environment of the Stable-Baselines3 monitor files, as your runs name it."
+)
 normalize_option = click.option(
     "--normalize",
     type=click.Path(path_type=Path),

@@ -45,6 +45,7 @@ def _targets(_context: click.Context, _option: click.Parameter, words: tuple[str
 @options.normalize_option
 @options.on_option
 @options.window_option
+@options.monitor_env_option
 @click.option("--format", "form", type=click.Choice([*PRINTERS, "json"]), default="table", show_default=True)
 @json_option
 def compare_command(paths: tuple[Path, ...], where: tuple[str, ...], form: str, as_json: bool, **how: Any) -> None:
@@ -63,7 +64,7 @@ def compare_command(paths: tuple[Path, ...], where: tuple[str, ...], form: str, 
       rlrun compare results --by agent.learning_rate --at 100_000
       rlrun compare results --normalize ranges.csv --format latex
     """
-    runs = find_runs(paths, where)
+    runs = find_runs(paths, where, how.pop("monitor_env"))
     options.warn(runs.problems, "Skipped: ")
     comparison = compare(runs.results, **how)
     if as_json or form == "json":

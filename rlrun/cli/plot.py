@@ -37,6 +37,7 @@ def _as_data(chart: Chart) -> dict[str, Any]:
 @options.by_option
 @options.on_option
 @options.window_option
+@options.monitor_env_option
 @click.option(
     "--top",
     type=click.IntRange(min=1),
@@ -79,7 +80,7 @@ def plot_command(
         from rlrun.analysis import figures  # matplotlib is slow to import
 
         figures.check_ending(out)
-    runs = find_runs(paths, where)
+    runs = find_runs(paths, where, how.pop("monitor_env"))
     options.warn(runs.problems, "Skipped: ")
     if profile:
         chart = profile_chart(compare(runs.results, at=at, normalize=normalize, **how))

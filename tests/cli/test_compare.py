@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from analysis.fake_runs import make_group, rlrun
+from analysis.fake_runs import make_group, make_monitor, rlrun
 
 NAME = r"=1+1 [bold]_%|\x"
 
@@ -77,3 +77,18 @@ def test_names_stay_text(form, row):
 )
 def test_bad_usage(arguments, cause):
     assert cause in rlrun("compare", *arguments.split(), status=2).stderr
+
+
+@pytest.mark.parametrize("theirs", ["None", "Pole-v0"])
+def test_monitor_files_can_be_put_on_the_runs_environment(theirs):
+    make_monitor(Path("results/sb3_1/monitor.csv"), [1] * 12, env=theirs)
+    groups = json.loads(rlrun("compare", "--monitor-env", "CartPole-v1", "--json").stdout)["groups"]
+    assert [(group["env"], group["baseline"]) for group in groups] == [("CartPole-v1", "a")] * 3
+    assert rlrun("plot", "--monitor-env", "CartPole-v1").stdout.count("against steps") == 1
+    assert "did you mean 'CartPole-v1'" in rlrun("compare", "--monitor-env", "CartPole", status=2).stderr
+
+
+def test_monitor_files_of_two_environments_are_not_put_on_one():
+    for env in ("Pole-v0", "Car-v0"):
+        make_monitor(Path(f"results/{env}/monitor.csv"), [1] * 12, env=env)
+    assert "Car-v0 and Pole-v0" in rlrun("compare", "--monitor-env", "CartPole-v1", status=2).stderr
