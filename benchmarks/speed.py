@@ -26,7 +26,7 @@ def runners(workload: Workload, only: str | None) -> list[str]:
 
 def ratio(workload: Workload, medians: dict[str, float]) -> float | None:
     """How many times as fast as the faster peer rlrun is. It takes every peer to know which that is."""
-    if workload.kind == "score" or not {"rlrun", *workload.peers} <= set(medians):
+    if workload.kind == "score" or not workload.peers or not {"rlrun", *workload.peers} <= set(medians):
         return None
     peers = [medians[peer] for peer in workload.peers]
     value = min(peers) / medians["rlrun"] if workload.kind == "race" else medians["rlrun"] / max(peers)

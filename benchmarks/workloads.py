@@ -49,6 +49,8 @@ WORKLOADS = {
     "ppo-64-envs": Workload("W1, 64 environments", {"Rejax": 1}),
     "ppo-hopper": Workload("8 environments, 256×256", {"SB3": 2, "SBX": 1}),
     "ppo-lunarlander": Workload("16 environments", {"SB3": 1, "SBX": 1}),
+    "ppo-ant": Workload("8 environments", {}, bare=True),
+    "ppo-ant-workers": Workload("the same in two workers", {}),
     "cartpole-fast": Workload(
         "to a score of 475",
         {"SB3": 1, "SBX": 2},
