@@ -12,6 +12,7 @@ from typing import Protocol
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
+from rlrun import backend
 from rlrun.spaces import Layout
 
 Held = Mapping[str, np.ndarray]
@@ -38,7 +39,8 @@ class LiteActor:
     def __init__(self, model: Model, layout: Layout, count: int) -> None:
         # The XNNPACK delegate packs weights once, so it has nothing to offer when they are inputs.
         resolver = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
-        lite = Interpreter(model_content=model.content, num_threads=1, experimental_op_resolver_type=resolver)
+        with backend.quiet():  # LiteRT warns of the converter's unaligned constants, which it then copies
+            lite = Interpreter(model_content=model.content, num_threads=1, experimental_op_resolver_type=resolver)
         details = dict(zip(model.inputs, lite.get_input_details(), strict=True))
         names = [*layout.inputs, "carry", "noise"]
         self._stepped = [(details[name]["index"], position) for position, name in enumerate(names) if name in details]

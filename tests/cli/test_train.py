@@ -75,3 +75,26 @@ def test_a_mistake_exits_with_2_and_leaves_no_folder(line, cause, tmp_path, monk
 def test_one_episode_is_singular(tmp_path):
     words = ["env=CartPole-v1", "agent=random", "steps=2048", "eval.episodes=1", "--out", str(tmp_path / "run")]
     assert " over 1 episode.\n" in CliRunner().invoke(main, ["train", *words]).stdout
+
+
+GRID = """
+import gymnasium as gym, numpy as np
+from gymnasium import spaces
+
+class Grid(gym.Env):
+    observation_space = spaces.Dict(place=spaces.MultiDiscrete([4, 4]), fuel=spaces.Box(0, 1, (1,)))
+    action_space = spaces.Discrete(4)
+    def reset(self, seed=None, options=None):
+        return {"place": np.array([0, 1]), "fuel": np.ones(1)}, {"action_mask": np.ones(4, bool)}
+    def step(self, action):
+        observation, info = self.reset()
+        return observation, 0.0, True, False, info
+"""
+
+
+def test_litert_prints_nothing_as_it_loads_a_model(capfd, train, tmp_path):
+    """The converter leaves a constant of this model unaligned, which LiteRT would warn of."""
+    (tmp_path / "grid.py").write_text(GRID)
+    network = [{"Dense": {"units": 4}}, "Flatten", {"GRU": {"units": 4}}]
+    train({"env": f"{tmp_path}/grid.py:Grid", "agent": "ppo", "steps": 1024, "agent.network": network})
+    assert capfd.readouterr().err == ""
