@@ -20,8 +20,8 @@ _XLA_FLAGS = (
     "--xla_cpu_enable_fast_min_max=false",  # so that a ReLU passes a NaN on to where it is noticed
 )
 _OWN_PROCESS = "RLRUN_OWN_PROCESS"
-# Keras imports these for plotting and for audio if it can, which is a third of TensorFlow's start-up.
-_UNUSED = ("matplotlib", "scipy.signal")
+# TensorFlow and Keras import these if they can, for drawing, audio and remote files, which rlrun never asks of them.
+_UNUSED = ("cv2", "fsspec", "matplotlib", "scipy")
 
 _threads: int | None = None
 _cache: CompileCache | None = None
@@ -53,6 +53,8 @@ def _shortcuts() -> Iterator[None]:
     hidden = [name for name in _UNUSED if name not in sys.modules]
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     gc.disable()
+    if os.name == "posix":  # TensorFlow's libraries link 100,000 functions, and a run calls few of them
+        sys.setdlopenflags(os.RTLD_LAZY)
     try:
         yield
     finally:

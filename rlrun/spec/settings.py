@@ -1,5 +1,6 @@
 """What every group of settings is made of, and how a bad one is reported."""
 
+import sys
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -45,7 +46,7 @@ class Settings(BaseModel):
         frozen=True,
         strict=True,
         allow_inf_nan=False,
-        use_attribute_docstrings=True,
+        use_attribute_docstrings="rlrun.training.reference" in sys.orig_argv,  # reading them slows every start
         serialize_by_alias=True,
         defer_build=True,
     )

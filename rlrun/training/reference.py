@@ -1,9 +1,11 @@
 """Writes what follows from the settings' declarations: the JSON Schema, and the tables of docs/spec.md.
 
-After changing a setting or a default, run `python -m rlrun.training.reference` in a checkout.
+After changing a setting or a default, run `python -m rlrun.training.reference` in a checkout. Only that command
+reads the settings' docstrings. With `--check`, it writes nothing, and fails if a file is out of date.
 """
 
 import json
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, get_args
@@ -224,4 +226,7 @@ def generate() -> dict[Path, str]:
 
 if __name__ == "__main__":
     for path, content in generate().items():
-        path.write_text(content, encoding="utf-8")
+        if "--check" not in sys.argv:
+            path.write_text(content, encoding="utf-8")
+        elif path.read_text(encoding="utf-8") != content:
+            sys.exit(f"{path.name} is out of date; run: python -m rlrun.training.reference")

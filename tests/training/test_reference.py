@@ -1,6 +1,7 @@
-from rlrun.training.reference import generate
+import subprocess
+import sys
 
 
 def test_the_schema_and_the_reference_page_are_current():
-    stale = [path.name for path, content in generate().items() if path.read_text(encoding="utf-8") != content]
-    assert not stale, "a setting or a default has changed; run: python -m rlrun.training.reference"
+    done = subprocess.run([sys.executable, "-m", "rlrun.training.reference", "--check"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
