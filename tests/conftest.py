@@ -1,4 +1,5 @@
 import gc
+import os
 import subprocess
 import sys
 from itertools import count
@@ -12,9 +13,15 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="run the probes on pure defaults, which takes minutes more")
+
+
 def pytest_sessionstart():
-    """One thread, as a command would choose for these small networks."""
-    backend.configure("cpu", 1)
+    # Most of the tests' time goes to compiling, which this shortens by a third, at some cost in speed afterwards.
+    os.environ.setdefault("XLA_FLAGS", "--xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters")
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    backend.configure("cpu", 1)  # one thread, as a command would choose for these small networks
     gc.freeze()  # or Hypothesis's collections walk through all of TensorFlow's objects
 
 

@@ -49,14 +49,10 @@ class NaturalGradient(Modified):
         divergence = problem.divergence(vector, problem.batch)
 
         def fisher_product(direction: tf.Tensor) -> tf.Tensor:
+            # Nested tapes would hide a recurrent layer's loop bound, and XLA would compile anew for every batch.
             point = tf.identity(vector)
-            with tf.GradientTape(watch_accessed_variables=False) as outer:
-                outer.watch(point)
-                with tf.GradientTape(watch_accessed_variables=False) as inner:
-                    inner.watch(point)
-                    kl = divergence(point)
-                slope = inner.gradient(kl, point)
-            return outer.gradient(slope, point, output_gradients=direction) + self.damping * direction
+            (slope,) = tf.gradients(divergence(point), point)
+            return tf.gradients(slope, point, direction)[0] + self.damping * direction
 
         direction, image = conjugate_gradient(fisher_product, -gradient, self.iterations)
         curvature = dot(direction, image)

@@ -1,4 +1,7 @@
-"""Every agent, on its default settings, finds the known answers of the probe environments."""
+"""Every agent finds the known answers of the probe environments.
+
+They run on their defaults, but for SAC, TD3 and DDPG, which do so only with `pytest --full`.
+"""
 
 from pathlib import Path
 
@@ -9,10 +12,11 @@ from rlrun import InputError
 
 PROBES = Path(__file__).with_name("agent_probes.py")
 ON_POLICY = ["ppo", "vpg", "a2c", "trpo"]
+CRITICS = ["sac", "td3", "ddpg"]
 CASES = [
     *((agent, "int", 40_000) for agent in ON_POLICY),
     ("dqn", "int", 10_000),
-    *((agent, "float", 4_000) for agent in ("sac", "td3", "ddpg")),
+    *((agent, "float", 4_000) for agent in CRITICS),
 ]
 DROPOUT = {"type": "dqn", "network": [8, {"Dropout": {"rate": 0.1}}]}
 MEAN_VALUE = (2.71 + 1.9 + 1 + 8 + 10 + 10) / 6
@@ -26,17 +30,31 @@ def table(run, name):
     return pd.read_csv(run.path / f"{name}.csv")
 
 
+@pytest.fixture
+def effort(request):
+    """The settings with which an agent runs a probe."""
+
+    def effort(agent, steps):
+        if agent not in CRITICS:
+            return {"agent.type": agent, "steps": steps}
+        if request.config.getoption("--full"):
+            return {"agent.type": agent, "steps": 12_000}
+        # A target takes one step of bootstrapping in 1/τ updates.
+        return {"agent.type": agent, "agent.network": [32, 32], "agent.target.tau": 0.05, "steps": steps}
+
+    return effort
+
+
 @pytest.mark.parametrize(("agent", "actions", "steps"), CASES)
-def test_a_cut_off_bootstraps_from_its_final_observation_and_a_termination_does_not(train, agent, actions, steps):
-    settings = {"agent.type": agent, "agent.gamma": 0.9, "summaries": ["action-value"]}
-    if agent in ON_POLICY:
-        steps *= 3  # a critic takes one step of bootstrapping in each cycle
-    if actions == "float":
-        settings["agent.target.tau"] = 0.05  # and here in 1/τ updates
-        settings["agent.network"] = [32]
+def test_a_cut_off_bootstraps_from_its_final_observation_and_a_termination_does_not(
+    train, effort, agent, actions, steps
+):
+    # An on-policy critic takes one step of bootstrapping in each cycle.
+    settings = effort(agent, steps * (3 if agent in ON_POLICY else 1))
+    settings |= {"agent.gamma": 0.9, "summaries": ["action-value"]}
     if agent == "sac":
         settings["agent.entropy_weight"] = 0.01  # soft values include the entropy
-    run = train(probe("Values", actions=actions) | settings | {"steps": steps})
+    run = train(probe("Values", actions=actions) | settings)
     values = table(run, "metrics")["value" if agent in ON_POLICY else "action_value"]
     # Ending at the cut-off would give 1.4; bootstrapping from the next episode 3.2; never ending over 7.
     assert values.tail(10).mean() == pytest.approx(MEAN_VALUE, abs=0.5)
@@ -46,8 +64,8 @@ def test_a_cut_off_bootstraps_from_its_final_observation_and_a_termination_does_
 
 
 @pytest.mark.parametrize(("agent", "actions", "steps"), [*CASES, ("ppo", "float", 40_000)])
-def test_the_action_that_pays_later_is_found(train, agent, actions, steps):
-    assert train(probe("Choose", actions=actions) | {"agent": agent, "steps": steps}).score > 0.85
+def test_the_action_that_pays_later_is_found(train, effort, agent, actions, steps):
+    assert train(probe("Choose", actions=actions) | effort(agent, steps)).score > 0.85
 
 
 @pytest.mark.parametrize("head", ["gaussian", "squashed_gaussian", "clipped_gaussian", "beta"])
@@ -58,7 +76,8 @@ def test_each_float_head_learns_beside_bool_and_int_actions(train, head):
     assert table(run, "metrics")[list(columns)].notna().all().all()
 
 
-@pytest.mark.parametrize(("agent", "steps"), [("ppo", 30_000), ("dqn", 8_000)])
+# A state value cannot tell apart two states that differ only in their masks, so PPO takes whole returns here.
+@pytest.mark.parametrize(("agent", "steps"), [({"type": "ppo", "gae_lambda": 1}, 30_000), ("dqn", 8_000)], ids=str)
 def test_a_mask_holds_in_acting_and_in_targets(train, agent, steps):
     evaluations = table(train(probe("Trap") | {"agent": agent, "steps": steps}), "evals")
     assert set(evaluations.reward) == {0.5, 10}
@@ -97,7 +116,7 @@ def test_a_feed_forward_policy_cannot_recall(train):
     [("ppo", "int", 12_000), ("dqn", "int", 3_000), ("sac", "float", 2_500), ("td3", "float", 2_500)],
 )
 def test_images_work_within_a_dict(train, agent, actions, steps):
-    settings = {"agent": agent, "agent.batch_size": 64, "steps": steps}
+    settings = {"agent": agent, "agent.batch_size": 64 if agent == "ppo" else 32, "steps": steps}
     if agent == "sac":
         settings["agent.entropy_weight"] = 0.02
     # Without seeing the cue, the best is 0.5 with ints and 0.45 with floats.

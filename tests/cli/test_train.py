@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 
 import psutil
@@ -13,7 +14,7 @@ from rlrun.runs.folder import Run
 
 def test_a_set_that_is_stopped_resumes_with_more_steps_to_the_tables_of_single_runs(command, tmp_path):
     spec, gate, out = write_project(tmp_path / "project"), Gate(tmp_path / "gate"), tmp_path / "set"
-    settings = {"env.kwargs.prize": 2, "agent.learning_rate": 0.01, "log.every": 32, "steps": 1_000_000}
+    settings = {"env.kwargs.prize": 2, "agent.learning_rate": 0.01, "log.every": 32, "steps": 50_000}
     words = [f"{key}={value}" for key, value in settings.items()]
     words += ["seed=3", "--seeds", 2, "--jobs", 1, "--out", out, "--json"]
     with started("rlrun", "train", spec, *words, env=gate.environment) as process:
@@ -28,14 +29,14 @@ def test_a_set_that_is_stopped_resumes_with_more_steps_to_the_tables_of_single_r
     assert Run(out / "seed-3").status == "interrupted"
 
     # Any evaluation reaches this score, so each run ends at its next one.
-    done = command("resume", out, "steps=2e6", "stop.reward=0", "--jobs", 1, "--json")
+    done = command("resume", out, "steps=1e5", "stop.reward=0", "--jobs", 1, "--json")
     assert done.returncode == 0
     assert [(run["seed"], run["status"]) for run in json.loads(done.stdout)["runs"]] == [
         (3, "finished"),
         (4, "finished"),
     ]
-    assert Run(out / "seed-3").spec["steps"] == Run(out / "seed-4").spec["steps"] == 2_000_000
-    single = rlrun.train(spec, settings | {"seed": 4, "stop.reward": 0, "steps": 2_000_000}, tmp_path / "single")
+    assert Run(out / "seed-3").spec["steps"] == Run(out / "seed-4").spec["steps"] == 100_000
+    single = rlrun.train(spec, settings | {"seed": 4, "stop.reward": 0, "steps": 100_000}, tmp_path / "single")
     assert run_tables(out / "seed-4") == run_tables(single.path)
 
 
@@ -46,6 +47,11 @@ def test_a_set_with_a_failed_run_exits_with_1(command, tmp_path):
     assert done.returncode == 1
     assert done.stdout.startswith("seed 0: failed\nseed 1: failed\n")
     assert "the wheel came off" in done.stderr
+
+
+def test_the_readmes_first_command_learns_with_the_shipped_compiler_flags(command):
+    done = command("train", "cartpole-ppo", "--json", env=os.environ | {"XLA_FLAGS": ""})
+    assert json.loads(done.stdout)["score"] >= 475
 
 
 def test_one_run_prints_its_result_as_json(command, tmp_path):

@@ -88,7 +88,7 @@ def test_every_step_with_every_modifier_lowers_the_loss_and_reports_the_change_m
 
 def test_a_change_that_rounding_swallows_is_reported_as_none():
     fit = Fit({"type": "natural_gradient", "radius": 1e-24}, ["update-norm"])
-    assert fit.update(0)["update_norm"] == 0
+    assert tf.function(fit.update, autograph=False)(0)["update_norm"] == 0
 
 
 def test_summaries_that_are_off_are_not_computed():

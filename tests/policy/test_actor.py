@@ -114,3 +114,17 @@ def test_other_steps_compile_and_stay_within_the_radius(optimizer, settings, lay
     kls = [value for name, value in zip(built.program.metrics, report[2:], strict=True) if name.startswith("kl")]
     assert np.isfinite(report).all() and len(kls) == len(built.layout.actions)
     assert 0 < sum(kls) <= 0.005
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"type": "ppo"}, {"type": "trpo"}, {"type": "ppo", "optimizer": "evolutionary"}, {"type": "dqn", "warm_up": 0}],
+    ids=str,
+)
+def test_no_data_is_baked_into_a_recurrent_program(settings):
+    """XLA makes a constant of an argument that may decide a shape, and then compiles anew for each of its values."""
+    built = Built(GRU | settings)
+    learn = tf.function(lambda segment: built.program.learn(segment, built.now, 0), jit_compile=True, autograph=False)
+    segments = (tf.nest.map_structure(tf.constant, collect(built)) for _ in range(2))
+    first, second = (learn.experimental_get_compiler_ir(segment)("hlo") for segment in segments)
+    assert first == second
