@@ -1,4 +1,4 @@
-"""Trains each task on several seeds, and keeps the scores in results/reference/scores.csv.
+"""Trains each task on several seeds, and keeps the scores in results/reference/.
 
     python benchmarks/learning.py [NAME ...]
 
@@ -7,73 +7,106 @@ The runs go to results/learning/, and are not trained again while they are there
 
 import csv
 import json
+import shlex
 import statistics
 import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from rlrun.analysis.statistics import bootstrap, iqm
 
 RESULTS = Path(__file__).parents[1] / "results"
-BLIND = "env=CartPole-v1 env.wrappers=[{rlrun.envs.wrappers.KeepObservations:{indices:[0,2]}}] agent=ppo steps=300_000"
+BLIND = "env=CartPole-v1 'env.wrappers=[{rlrun.envs.wrappers.KeepObservations: {indices: [0, 2]}}]' agent=ppo steps=3e5"
 
-# name: what to train, or None for the shipped experiment of that name; the seeds; the score to reach
-TASKS: dict[str, tuple[str | None, int, float | None]] = {
-    "cartpole-ppo-defaults": ("env=CartPole-v1 agent=ppo steps=200_000", 10, 475),
-    "acrobot-ppo-defaults": ("env=Acrobot-v1 agent=ppo steps=300_000", 10, -110),
-    "acrobot-trpo-defaults": ("env=Acrobot-v1 agent=trpo steps=300_000", 5, -110),
-    "cartpole-dqn-defaults": ("env=CartPole-v1 agent=dqn steps=50_000", 5, 475),
-    "blind-cartpole-gru": (f"{BLIND} agent.network=[{{GRU:{{units:64}}}}]", 3, 475),
-    "blind-cartpole-lstm": (f"{BLIND} agent.network=[{{LSTM:{{units:64}}}}]", 3, 475),
-    "blind-cartpole-feed-forward": (BLIND, 3, None),
-    "cartpole-ppo": (None, 10, 475),
-    "cartpole-vpg": (None, 5, 475),
-    "cartpole-a2c": (None, 5, 475),
-    "cartpole-trpo": (None, 5, 475),
-    "cartpole-evolution": (None, 5, 475),
-    "cartpole-dqn": (None, 5, 475),
-    "cartpole-memory": (None, 3, 475),
-    "taxi-ppo": (None, 5, 7),
-    "acrobot-ppo": (None, 5, -110),
-    "mountaincar-dqn": (None, 5, -110),
-    "pendulum-ppo": (None, 5, -200),
-    "pendulum-sac": (None, 5, -170),
-    "pendulum-td3": (None, 5, -170),
-    "pendulum-ddpg": (None, 5, -170),
-    "lunarlander-ppo": (None, 3, 200),
-    "lunarlander-dqn": (None, 5, 150),
-    "halfcheetah-ppo": (None, 3, 3000),
-    "hopper-trpo": (None, 5, 2500),
+
+class Task(NamedTuple):
+    words: str
+    seeds: int
+    to_reach: float | None
+
+
+def shipped(score: float, name: str) -> tuple[str, Task]:
+    seeds, episodes = (5, 20) if name.startswith(("halfcheetah", "hopper")) else (10, 100)
+    return name, Task(f"{name} eval.episodes={episodes}", seeds, score)
+
+
+TABLES = {
+    # The scores to reach are RL Baselines3 Zoo's published results.
+    "published": dict(
+        [
+            shipped(500, "cartpole-ppo"),
+            shipped(500, "cartpole-a2c"),
+            shipped(500, "cartpole-trpo"),
+            shipped(500, "cartpole-dqn"),
+            shipped(500, "cartpole-memory"),
+            shipped(-73.5, "acrobot-ppo"),
+            shipped(-83.4, "acrobot-a2c"),
+            shipped(-83.1, "acrobot-trpo"),
+            shipped(-76.6, "acrobot-dqn"),
+            shipped(-110.4, "mountaincar-ppo"),
+            shipped(-100.8, "mountaincar-dqn"),
+            shipped(88.3, "mountaincarcontinuous-ppo"),
+            shipped(94.7, "mountaincarcontinuous-sac"),
+            shipped(-172, "pendulum-ppo"),
+            shipped(-157, "pendulum-sac"),
+            shipped(-152, "pendulum-td3"),
+            shipped(-218, "pendulum-memory"),
+            shipped(242, "lunarlander-ppo"),
+            shipped(154, "lunarlander-dqn"),
+            shipped(5819, "halfcheetah-ppo"),
+            shipped(2410, "hopper-ppo"),
+            shipped(3618, "hopper-trpo"),
+        ]
+    ),
+    "checks": {
+        "cartpole-ppo-defaults": Task("env=CartPole-v1 agent=ppo steps=200_000", 10, 475),
+        "acrobot-ppo-defaults": Task("env=Acrobot-v1 agent=ppo steps=300_000", 10, -110),
+        "cartpole-dqn-defaults": Task("env=CartPole-v1 agent=dqn steps=50_000", 5, 475),
+        "blind-cartpole-gru": Task(f"{BLIND} 'agent.network=[{{GRU: {{units: 64}}}}]'", 3, 475),
+        "blind-cartpole-lstm": Task(f"{BLIND} 'agent.network=[{{LSTM: {{units: 64}}}}]'", 3, 475),
+        "blind-cartpole-feed-forward": Task(BLIND, 3, None),
+        "cartpole-vpg": Task("cartpole-vpg", 5, 475),
+        "cartpole-evolution": Task("cartpole-evolution", 5, 475),
+        "taxi-ppo": Task("taxi-ppo", 5, 7),
+        "pendulum-ddpg": Task("pendulum-ddpg", 5, -170),
+    },
 }
 
 
-def train(name: str) -> dict[str, object]:
-    words, seeds, target = TASKS[name]
+def train(name: str, task: Task) -> tuple[int, list[float]]:
+    """The budget, and each seed's score."""
     out = RESULTS / "learning" / name
-    # Flow YAML needs a space after each colon, which the table leaves out so that it can split on spaces.
-    spec = [word.replace(":", ": ") for word in (words or name).split()]
-    options = ["eval.every=0", "threads=1", "--seeds", str(seeds), "--out", str(out), "--json"]
-    subprocess.run([sys.executable, "-m", "rlrun", "train", *spec, *options], check=True, stdout=subprocess.DEVNULL)
+    words = [*shlex.split(task.words), "eval.every=0", "--seeds", str(task.seeds), "--out", str(out), "--json"]
+    subprocess.run([sys.executable, "-m", "rlrun", "train", *words], check=True, stdout=subprocess.DEVNULL)
     runs = [json.loads(path.read_text()) for path in sorted(out.glob("*/run.json"))]
-    scores = [round(run["score"], 1) for run in runs]
-    return {
-        "task": name,
-        "steps": runs[0]["budget"],
-        "target": target,
-        "median": round(statistics.median(scores), 1),
-        "scores": " ".join(map(str, scores)),
-    }
+    return runs[0]["budget"], [round(run["score"], 1) for run in runs]
+
+
+def keep(table: str, name: str, steps: int, scores: list[float]) -> None:
+    """Puts a task's row in its table, and leaves the others as they are."""
+    low, high = bootstrap([np.array(scores)])
+    figures = {"iqm": iqm(np.array(scores)), "low": low, "high": high, "median": statistics.median(scores)}
+    row = {"task": name, "steps": steps, "to_reach": TABLES[table][name].to_reach}
+    row |= {key: round(float(value), 1) for key, value in figures.items()} | {"scores": " ".join(map(str, scores))}
+    print(*row.values(), sep="\t", flush=True)
+    path = RESULTS / "reference" / f"{table}.csv"
+    rows = {each["task"]: each for each in csv.DictReader(path.read_text().splitlines())} if path.exists() else {}
+    rows[name] = row
+    with path.open("w", newline="") as file:
+        writer = csv.DictWriter(file, list(row), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows[each] for each in TABLES[table] if each in rows)
 
 
 def main(names: list[str]) -> None:
-    path = RESULTS / "reference" / "scores.csv"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    for name in names or TASKS:
-        row = train(name)
-        print(*row.values(), sep="\t", flush=True)
-        rows = {each["task"]: each for each in csv.DictReader(path.read_text().splitlines())} if path.exists() else {}
-        with path.open("w", newline="") as file:
-            writer = csv.DictWriter(file, list(row), lineterminator="\n")
-            writer.writeheader()
-            writer.writerows(each for task in TASKS if (each := row if task == name else rows.get(task)))
+    tables = {name: table for table, tasks in TABLES.items() for name in tasks}
+    if unknown := [name for name in names if name not in tables]:
+        sys.exit(f"no task {', '.join(unknown)}; choose from {', '.join(tables)}")
+    for name in names or tables:
+        keep(tables[name], name, *train(name, TABLES[tables[name]][name]))
 
 
 if __name__ == "__main__":

@@ -3,4 +3,4 @@ env: Acrobot-v1
 agent:
   type: ppo
   learning_rate: {from: 1e-3, to: 0}
-steps: 300_000
+steps: 1_000_000

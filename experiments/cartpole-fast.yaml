@@ -2,8 +2,10 @@ notes: The fewest seconds to a CartPole score of 475.
 env: CartPole-v1
 agent:
   type: ppo
-  gamma: 0.98
-  learning_rate: 1e-3
+  horizon: 64
+  gamma: 0.9886
+  gae_lambda: 0.98519
+  learning_rate: 5.7888e-4
 steps: 500_000
-eval: {every: 20_000}
+eval: {every: 4096}
 stop: {reward: 475}

@@ -7,4 +7,4 @@ agent:
   network: [{GRU: {units: 32}}, 32]
   gamma: 0.98
   learning_rate: {from: 2e-3, to: 0}
-steps: 200_000
+steps: 100_000

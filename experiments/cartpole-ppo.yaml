@@ -3,4 +3,4 @@ env: CartPole-v1
 agent:
   type: ppo
   learning_rate: {from: 1e-3, to: 0}
-steps: 200_000
+steps: 100_000

@@ -1,4 +1,4 @@
 notes: TRPO balances a pole.
 env: CartPole-v1
 agent: trpo
-steps: 200_000
+steps: 100_000

@@ -1,10 +1,11 @@
 notes: The fewest seconds to a LunarLander score of 200. Needs the extra 'box2d'.
-env: {id: LunarLander-v3, count: 16}
+env: LunarLander-v3
 agent:
   type: ppo
-  horizon: 128
   gamma: 0.999
-  learning_rate: 1e-3
+  gae_lambda: 0.94963
+  entropy_weight: 0.0072943
+  learning_rate: 2.1459e-3
 steps: 2_000_000
-eval: {every: 20_000}
+eval: {every: 16_384}
 stop: {reward: 200}
