@@ -75,12 +75,15 @@ class ReplayAgent(Agent):
     def defaults(cls, given: Any, task: Task) -> dict[str, Any]:
         pictures = network_defaults(task.layout, given)
         capacity = 100_000 if pictures else 1_000_000
+        # With more environments a cycle keeps its size, so that acting keeps up with learning and a signal is answered.
+        horizon = given.horizon if "horizon" in task.given else max(1, given.horizon // task.environments)
         return (
             pictures
             | gradient_defaults(given.optimizer, cls.Settings.model_fields["learning_rate"].default, clip_norm=None)
             | {
                 "memory": {"capacity": capacity},
-                "updates": max(1, round(cls.updates_per_step * given.horizon * task.environments)),
+                "horizon": horizon,
+                "updates": max(1, round(cls.updates_per_step * horizon * task.environments)),
             }
         )
 

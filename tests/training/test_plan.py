@@ -119,3 +119,12 @@ def test_a_moved_run_repeats_from_its_own_spec_without_the_users_files(tmp_path,
     assert len(first) and (first["reward"] == 3 * first["length"]).all()
     assert (moved / "spec.yaml").read_text() == (tmp_path / "again" / "spec.yaml").read_text()
     assert str(tmp_path) not in (moved / "spec.yaml").read_text()
+
+
+@pytest.mark.parametrize(
+    ("settings", "horizon", "updates"),
+    [({"env.count": 4}, 8, 8), ({"env.count": 256}, 1, 64), ({"env.count": 4, "agent.horizon": 32}, 32, 32)],
+)
+def test_a_replay_agents_cycle_stays_short_with_many_environments(settings, horizon, updates):
+    resolved = plan({"agent": "dqn"} | settings).settings
+    assert (resolved.horizon, resolved.updates) == (horizon, updates)
