@@ -20,7 +20,6 @@ def pytest_addoption(parser):
 def pytest_sessionstart():
     # Most of the tests' time goes to compiling, which this shortens by a third, at some cost in speed afterwards.
     os.environ.setdefault("XLA_FLAGS", "--xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters")
-    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     backend.configure("cpu", 1)  # one thread, as a command would choose for these small networks
     gc.freeze()  # or Hypothesis's collections walk through all of TensorFlow's objects
 
