@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from rlrun.optimizers.derivatives import gradient_of
 from rlrun.state import Metrics
 
 
@@ -22,10 +23,7 @@ class Problem(NamedTuple):
         return self.loss(vector, self.batch)
 
     def gradient(self, vector: tf.Tensor) -> tuple[tf.Tensor, Metrics]:
-        with tf.GradientTape(watch_accessed_variables=False) as tape:
-            tape.watch(vector)
-            loss, extras = self.at(vector)
-        return tape.gradient(loss, vector, unconnected_gradients="zero"), extras
+        return gradient_of(self.at, vector)
 
 
 Change = tuple[tf.Tensor, Metrics]  # what to add to the vector; the loss's extras from before the change

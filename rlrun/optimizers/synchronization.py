@@ -35,7 +35,8 @@ class Target:
         """Call after every gradient step, with the count of them so far. Returns the change."""
 
         def move(_: tf.Tensor) -> dict[str, tf.Tensor]:
-            self._vector.assign((1 - now.tau) * self._vector + now.tau * self._source.vector)
+            # In this form a tau of 1 copies exactly, and XLA finds no term to compute when no move is due.
+            self._vector.assign(self._source.vector - (1 - now.tau) * (self._source.vector - self._vector))
             return {}
 
         before = self._vector.read_value()

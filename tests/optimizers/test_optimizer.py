@@ -55,8 +55,9 @@ class Fit:
             self.parameters.add_weight(name, value)
         self.optimizer = Optimizer(self.parameters, self.settings, summaries, has_kl=True)
         self.state.reset(0)
+        self.update = tf.function(self.trace, autograph=False)
 
-    def update(self, seed):
+    def trace(self, seed):
         batch, rate = tf.nest.map_structure(tf.constant, BATCH), tf.constant(self.rate)
         return self.optimizer.minimize(loss, batch, self.settings, rate, seed, divergence)
 
@@ -73,7 +74,7 @@ class Fit:
 def test_every_step_with_every_modifier_lowers_the_loss_and_reports_the_change_made(step, modifiers):
     fit = Fit(STEPS[step] | {"modifiers": modifiers}, ["loss", "update-norm", "updates"])
     # The stack of all modifiers shows that each compiles around each step.
-    update = tf.function(fit.update, jit_compile=len(modifiers) != 1, autograph=False)
+    update = tf.function(fit.trace, jit_compile=len(modifiers) != 1, autograph=False)
     first = fit.loss()
     for seed in range(12):
         before, error = fit.weights(), fit.loss()
@@ -88,7 +89,7 @@ def test_every_step_with_every_modifier_lowers_the_loss_and_reports_the_change_m
 
 def test_a_change_that_rounding_swallows_is_reported_as_none():
     fit = Fit({"type": "natural_gradient", "radius": 1e-24}, ["update-norm"])
-    assert tf.function(fit.update, autograph=False)(0)["update_norm"] == 0
+    assert fit.update(0)["update_norm"] == 0
 
 
 def test_summaries_that_are_off_are_not_computed():
@@ -100,7 +101,7 @@ def test_every_keras_optimizer_agrees_with_keras_on_separate_variables(name):
     rate = 1e-3 * RATE_FACTORS.get(name, 1)
     fit, own = Fit(name, rate=rate), KERAS[name](learning_rate=rate)
     variables = {key: keras.Variable(value) for key, value in FIRST.items()}
-    update = tf.function(fit.update, jit_compile=True, autograph=False)
+    update = tf.function(fit.trace, jit_compile=True, autograph=False)
     for _ in range(4):
         with tf.GradientTape() as tape:
             value, _ = loss({key: each.value for key, each in variables.items()}, (tf.constant(INPUTS), BATCH[1]))
