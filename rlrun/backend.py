@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from types import ModuleType
 
-from rlrun import machine
+from rlrun import affinity, machine
 from rlrun.compile_cache import CompileCache
 from rlrun.errors import SettingError
 
@@ -104,6 +104,8 @@ def configure(device: str, threads: int) -> None:
                 tf.config.threading.set_inter_op_parallelism_threads(1)
                 if device == "cpu":
                     tf.config.set_visible_devices([], "GPU")
+                    with affinity.starting_pool() if threads == 1 else nullcontext():
+                        tf.config.list_logical_devices()
             except RuntimeError:  # the calling program has started TensorFlow already
                 threads = tf.config.threading.get_intra_op_parallelism_threads() or os.cpu_count() or 1
             _threads = threads

@@ -1,6 +1,8 @@
 """Calling a compiled function at the least cost."""
 
+import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,9 +10,10 @@ import tensorflow as tf
 from tensorflow.python.eager import context, execute
 from tensorflow.python.framework.ops import EagerTensor
 
-from rlrun import backend
+from rlrun import affinity, backend
 
 _SMALL = 2**14  # bytes, which take as long to copy as one more argument takes to pass
+_SHORT = 0.005  # seconds: a longer call gains little from one core, and would keep the scheduler from moving it
 
 
 class Compiled:
@@ -46,6 +49,7 @@ class Compiled:
         self._captured, self._context = self._function.captured_inputs, context.context()
         shapes = [tensor.shape for tensor in self._function.inputs]
         self._first_call = backend.compiling(f"{self._name} {shapes}") if xla else None
+        self._is_short = False
 
     def __call__(self, *arrays: Any) -> list[np.ndarray]:
         if self._first_call:
@@ -55,5 +59,12 @@ class Compiled:
         for index, view in self._views:
             view[...] = arrays[index]
         inputs = [EagerTensor(self._words, ""), *[EagerTensor(arrays[index], "") for index in self._others]]
-        outputs = execute.execute(self._name, self._outputs, inputs + self._captured, None, self._context)
+        call = partial(execute.execute, self._name, self._outputs, inputs + self._captured, None, self._context)
+        start = time.perf_counter()
+        if self._is_short:
+            outputs = affinity.share_core(call)
+        else:
+            affinity.free_pool()
+            outputs = call()
+        self._is_short = time.perf_counter() - start < _SHORT
         return [np.asarray(memoryview(output)) for output in outputs]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from rlrun import backend, machine, noise, schedules, seeds
+from rlrun import affinity, backend, machine, noise, schedules, seeds
 from rlrun.errors import InputError, RlrunError, SettingError, describe
 from rlrun.optimizers.optimizer import moments
 from rlrun.segment import Segment
@@ -164,3 +164,4 @@ def lease(plan: Plan, jobs: int = 1) -> Iterator[Program]:
         yield program
     finally:
         _idle[key] = program
+        affinity.free_pool()
