@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from measure import run_peer
 
 from rlrun.analysis.statistics import bootstrap, iqm
 
@@ -61,6 +62,13 @@ TABLES = {
             shipped(3618, "hopper-trpo"),
         ]
     ),
+    # Stable-Baselines3 on the Zoo's settings, where our interval is below the published score: algorithm, environment
+    # and episodes.
+    "sb3": {
+        "acrobot-dqn-sb3": Task("dqn Acrobot-v1 100", 3, -76.6),
+        "mountaincar-dqn-sb3": Task("dqn MountainCar-v0 100", 3, -100.8),
+        "hopper-trpo-sb3": Task("trpo Hopper-v5 20", 3, 3618),
+    },
     "checks": {
         "cartpole-ppo-defaults": Task("env=CartPole-v1 agent=ppo steps=200_000", 10, 475),
         "acrobot-ppo-defaults": Task("env=Acrobot-v1 agent=ppo steps=300_000", 10, -110),
@@ -85,6 +93,13 @@ def train(name: str, task: Task) -> tuple[int, list[float]]:
     return runs[0]["budget"], [round(run["score"], 1) for run in runs]
 
 
+def train_sb3(task: Task) -> tuple[int, list[float]]:
+    algorithm, env, episodes = task.words.split()
+    job = {"kind": "zoo", "peer": "SB3", "threads": 1, "algorithm": algorithm, "env": env, "episodes": int(episodes)}
+    runs = [run_peer([job | {"seed": seed}])[0][0] for seed in range(task.seeds)]
+    return runs[0][0], [round(score, 1) for _, score in runs]
+
+
 def keep(table: str, name: str, steps: int, scores: list[float]) -> None:
     """Puts a task's row in its table, and leaves the others as they are."""
     low, high = bootstrap([np.array(scores)])
@@ -106,7 +121,8 @@ def main(names: list[str]) -> None:
     if unknown := [name for name in names if name not in tables]:
         sys.exit(f"no task {', '.join(unknown)}; choose from {', '.join(tables)}")
     for name in names or tables:
-        keep(tables[name], name, *train(name, TABLES[tables[name]][name]))
+        table, task = tables[name], TABLES[tables[name]][name]
+        keep(table, name, *(train_sb3(task) if table == "sb3" else train(name, task)))
 
 
 if __name__ == "__main__":

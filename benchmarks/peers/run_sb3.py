@@ -1,12 +1,14 @@
 """Runs one job on Stable-Baselines3, sb3-contrib or SBX, and prints the result as JSON.
 
-`speed.py` calls it in the peers' own environment, with the job as one JSON argument.
+`measure.py` calls it in the peers' own environment, with the job as one JSON argument.
 """
 
+import argparse
 import importlib
 import importlib.util
 import json
 import sys
+import tempfile
 import time
 from pathlib import Path
 from typing import Any
@@ -20,7 +22,7 @@ from stable_baselines3.common.callbacks import BaseCallback, EvalCallback, StopT
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.utils import LinearSchedule
-from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecFrameStack
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecFrameStack, sync_envs_normalization
 
 Json = dict[str, Any]
 
@@ -155,20 +157,19 @@ def sweep(job: Json) -> None:
         build(job["peer"], trial, job["seed"]).learn(spec["steps"])
 
 
-def tuned(name: str, env: str) -> Json:
-    """RL Zoo's settings. Importing the package would add its own start-up to the peer's time."""
+def zoo_settings(name: str, env: str) -> Json:
+    """Importing the package would add its own start-up to a race. It lists the MuJoCo tasks under v4."""
     zoo = Path(importlib.util.find_spec("rl_zoo3").origin).parent
-    settings = yaml.safe_load((zoo / "hyperparams" / f"{name}.yml").read_text())[env]
-    return {
-        key: LinearSchedule(float(value[4:]), 0.0, 1.0) if str(value).startswith("lin_") else value
-        for key, value in settings.items()
-    }
+    return yaml.safe_load((zoo / "hyperparams" / f"{name}.yml").read_text())[env.replace("-v5", "-v4")]
 
 
 def race(job: Json) -> bool:
     """Trains until an evaluation reaches the score, and says whether one did."""
     finish, seed = job["finish"], job["seed"]
-    settings = tuned(finish["algorithm"], finish["env"])
+    settings = {
+        key: LinearSchedule(float(value[4:]), 0.0, 1.0) if str(value).startswith("lin_") else value
+        for key, value in zoo_settings(finish["algorithm"], finish["env"]).items()
+    }
     count, steps = settings.pop("n_envs", 1), int(settings.pop("n_timesteps"))
     envs = make_vec_env(finish["env"], count, seed)
     model = algorithm(job["peer"], finish["algorithm"].upper())(env=envs, seed=seed, device="cpu", **settings)
@@ -192,8 +193,26 @@ def score(job: Json) -> float:
     return float(evaluate_policy(model, make_vec_env(env, 1, seed + 1000), episodes)[0])
 
 
+def zoo(job: Json) -> tuple[int, float]:
+    """The budget and the mean greedy reward of a run by RL Zoo itself, on its tuned settings."""
+    manager_class = importlib.import_module("rl_zoo3.exp_manager").ExperimentManager
+    with tempfile.TemporaryDirectory() as folder:
+        config = Path(folder) / "settings.yml"
+        config.write_text(yaml.safe_dump({job["env"]: zoo_settings(job["algorithm"], job["env"])}))
+        options = {"config": str(config), "seed": job["seed"], "eval_freq": -1, "log_interval": -2, "verbose": 0}
+        manager = manager_class(argparse.Namespace(), job["algorithm"], job["env"], folder, device="cpu", **options)
+        model, _ = manager.setup_experiment()
+        manager.learn(model)
+        envs = manager.create_envs(1, eval_env=True, no_log=True)
+        envs.seed(job["seed"] + 1000)
+        if model.get_vec_normalize_env():
+            sync_envs_normalization(model.get_env(), envs)
+        return manager.n_timesteps, float(evaluate_policy(model, envs, job["episodes"])[0])
+
+
 if __name__ == "__main__":
     job = json.loads(sys.argv[1])
     # SBX only passes batches through torch, whose idle threads would compete with JAX's.
     torch.set_num_threads(1 if job["peer"] == "SBX" else job["threads"])
-    print(json.dumps({"steady": steady, "sweep": sweep, "race": race, "score": score}[job["kind"]](job)))
+    kinds = {"steady": steady, "sweep": sweep, "race": race, "score": score, "zoo": zoo}
+    print(json.dumps(kinds[job["kind"]](job)))
