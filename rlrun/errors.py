@@ -1,6 +1,8 @@
 """The ways in which a command ends early. Each has its exit status."""
 
 import re
+import shlex
+import sys
 import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -61,6 +63,15 @@ def describe_dump(dump: str) -> str:
     foreign = takewhile(lambda frame: not frame[0].startswith(_PACKAGE), frames)
     lines = [f'\n  File "{basename(file)}", {line}, in {function}' for file, line, function in foreign]
     return "".join(["\nTraceback (most recent call last):", *reversed(lines)]) if lines else ""
+
+
+def needs_extra(extra: str) -> str:
+    """The end of a message. It names the extra's packages, as rlrun may have come from a wheel, a path or a URL."""
+    from importlib.metadata import requires
+
+    packages = [line.partition(";")[0] for line in requires("rlrun") or [] if line.endswith(f"extra == '{extra}'")]
+    command = shlex.join([sys.executable, "-m", "pip", "install", *packages])
+    return f"needs the extra '{extra}'. To install it: {command}"
 
 
 def suggest(name: object, valid: Iterable[str]) -> str:

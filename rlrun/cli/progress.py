@@ -4,7 +4,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -109,6 +109,12 @@ class Panel(Display):
         self._live.update(Group(self._heading, bar, figures), refresh=due)
         self._drawn = time.monotonic() if due else self._drawn
 
+    def close(self) -> None:
+        """Leaves nothing on the screen if the run never got going."""
+        if not self._marks:
+            self._live.update(Text(), refresh=True)
+            self._live.transient = True
+
 
 @contextmanager
 def display(as_json: bool) -> Iterator[Display]:
@@ -116,11 +122,6 @@ def display(as_json: bool) -> Iterator[Display]:
         yield Display() if as_json else Lines()
         return
     # Drawn only when the run reports, since standard error is shut while TensorFlow starts.
-    with Live(Text("Starting…", "dim"), console=stderr, auto_refresh=False, redirect_stdout=False) as live:
-        panel = Panel(live)
-        try:
-            yield panel
-        finally:
-            if not panel._marks:
-                live.update(Text(), refresh=True)
-                live.transient = True
+    live = Live(Text("Starting…", "dim"), console=stderr, auto_refresh=False, redirect_stdout=False)
+    with live, closing(Panel(live)) as panel:
+        yield panel

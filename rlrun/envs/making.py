@@ -16,7 +16,7 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from rlrun.envs.wrappers import OwnEpisodes
-from rlrun.errors import InputError, SettingError, describe, suggest
+from rlrun.errors import InputError, SettingError, describe, needs_extra, suggest
 from rlrun.spaces import Layout
 from rlrun.spec.code import Code
 from rlrun.spec.model import EnvSettings, name_and_arguments
@@ -39,9 +39,7 @@ def _missing(error: Exception) -> str:
         extra = _EXTRAS.get(str(error.name).partition(".")[0].lower())
     else:
         extra = next((extra for word, extra in _EXTRAS.items() if word in str(error).lower()), None)
-    if extra is None:
-        return str(error)
-    return f"this needs the extra '{extra}'; in rlrun's source folder, run: pip install '.[{extra}]'"
+    return f"this {needs_extra(extra)}" if extra else str(error)
 
 
 @contextmanager

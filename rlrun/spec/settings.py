@@ -144,7 +144,8 @@ def _explain(error: ErrorDetails) -> str:
     wanted = (
         "should be a mapping of settings" if kind == "model_type" else error["msg"].replace("Input should", "should")
     )
-    return f"{wanted.replace('a valid boolean', 'true or false')}, not {shown}"
+    hint = "; write a large number as 100_000 or 1e5" if kind == "int_type" and isinstance(given, str) else ""
+    return f"{wanted.replace('a valid boolean', 'true or false')}, not {shown}{hint}"
 
 
 def validate(kind: type[S], given: Any, *within: str) -> S:

@@ -14,7 +14,7 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from rlrun.errors import InputError, RunError
+from rlrun.errors import InputError, RunError, needs_extra
 from rlrun.runs.files import write_atomically
 from rlrun.runs.folder import LOCK
 from rlrun.sweep.jobs import Event, Job, Outcome
@@ -25,7 +25,7 @@ from rlrun.training.options import Progress
 try:
     import distributed
 except ModuleNotFoundError:
-    raise InputError("--cluster needs Dask: pip install 'rlrun[cluster]'") from None
+    raise InputError(f"--cluster {needs_extra('cluster')}") from None
 
 Files = dict[str, bytes]
 

@@ -9,7 +9,7 @@ from typing import Any
 import gymnasium as gym
 
 from rlrun.envs.making import Recipe, blame, find_layout
-from rlrun.errors import InputError, SettingError
+from rlrun.errors import InputError, SettingError, needs_extra
 from rlrun.runs.folder import Run
 from rlrun.spec.code import Code
 from rlrun.spec.document import Document
@@ -60,9 +60,7 @@ def _film(path: Path, fps: float) -> Iterator[Callable[[gym.Env], Any]]:
         imageio = importlib.import_module("imageio.v2")
         importlib.import_module("imageio_ffmpeg")
     except ImportError:
-        raise InputError(
-            "--video needs the extra 'video'; in rlrun's source folder, run: pip install '.[video]'"
-        ) from None
+        raise InputError(f"--video {needs_extra('video')}") from None
     options: dict[str, Any] = {"fps": fps, "macro_block_size": 2, "ffmpeg_log_level": "error"}
     path.parent.mkdir(parents=True, exist_ok=True)
     with imageio.get_writer(path, **{"duration": 1000 / fps} if path.suffix.lower() == ".gif" else options) as writer:

@@ -93,7 +93,7 @@ def test_a_missing_extra_gives_its_install_command(command, tmp_path, id, module
     (tmp_path / f"{module}.py").write_text(f"raise ModuleNotFoundError('No module named {module}', name='{module}')")
     done = command("check", f"env={id}", "agent=ppo", "steps=1e4")
     assert done.returncode == 2
-    assert f"pip install '.[{extra}]'" in done.stderr
+    assert f"-m pip install 'gymnasium[{extra}]'" in done.stderr
 
 
 @pytest.mark.parametrize(("obeyed", "masked"), [(True, ["action"]), (False, [])])

@@ -64,6 +64,7 @@ def test_numpy_values_and_empty_sections_are_taken():
         ({"total_timesteps": 1}, "did you mean 'steps'"),
         ({"env.n_envs": 4}, "env.n_envs: .*did you mean 'env.count'"),
         ({"eval.evry": 1}, "eval.evry: .*'every'"),
+        ({"steps": "10k"}, "steps: .*100_000 or 1e5"),
         ({"steps": "100"}, "steps: .*integer, not the text '100'"),
         ({"steps": 1.5}, "steps: .*integer"),
         ({"steps": True}, "steps: .*integer"),
