@@ -84,11 +84,14 @@ TABLES = {
 }
 
 
+def rlrun(*words: str | Path) -> str:
+    return subprocess.run([sys.executable, "-m", "rlrun", *words], check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
 def train(name: str, task: Task) -> tuple[int, list[float]]:
     """The budget, and each seed's score."""
     out = RESULTS / "learning" / name
-    words = [*shlex.split(task.words), "eval.every=0", "--seeds", str(task.seeds), "--out", str(out), "--json"]
-    subprocess.run([sys.executable, "-m", "rlrun", "train", *words], check=True, stdout=subprocess.DEVNULL)
+    rlrun("train", *shlex.split(task.words), "eval.every=0", "--seeds", str(task.seeds), "--out", out, "--json")
     runs = [json.loads(path.read_text()) for path in sorted(out.glob("*/run.json"))]
     return runs[0]["budget"], [round(run["score"], 1) for run in runs]
 
@@ -116,11 +119,21 @@ def keep(table: str, name: str, steps: int, scores: list[float]) -> None:
         writer.writerows(rows[each] for each in TABLES[table] if each in rows)
 
 
+def study_heads() -> None:
+    out, kept = RESULTS / "learning" / "heads", RESULTS / "reference"
+    rlrun("sweep", Path(__file__).with_name("heads.yaml"), "--out", out, "--json")
+    (kept / "heads.csv").write_text(rlrun("compare", out, "--format", "csv"))
+    rlrun("plot", out, "--on", "training", "--window", "20", "--out", kept / "heads.png")
+
+
 def main(names: list[str]) -> None:
-    tables = {name: table for table, tasks in TABLES.items() for name in tasks}
+    tables = {name: table for table, tasks in TABLES.items() for name in tasks} | {"heads": "heads"}
     if unknown := [name for name in names if name not in tables]:
         sys.exit(f"no task {', '.join(unknown)}; choose from {', '.join(tables)}")
     for name in names or tables:
+        if name == "heads":
+            study_heads()
+            continue
         table, task = tables[name], TABLES[tables[name]][name]
         keep(table, name, *(train_sb3(task) if table == "sb3" else train(name, task)))
 
