@@ -75,4 +75,4 @@ WORKLOADS = {
     "sac-halfcheetah": Workload("defaults, 50k steps", {"SBX": 2}, kind="score"),
 }
 
-DEFAULT = ("W1", "W2", "W3", "W4", "W5", "W6", "W7", "W8")
+DEFAULT = (*(f"W{number}" for number in range(1, 10)), "cartpole-fast", "pendulum-fast", "lunarlander-fast")

@@ -44,6 +44,22 @@ def _prepare(root: Node, key: str) -> None:
             pending += [(item, key, depth + 1) for item in node.value]
 
 
+def _explain(error: MarkedYAMLError, text: str) -> str:
+    """The line and the cause of a syntax error, in plain words for the usual slips."""
+    line = (error.problem_mark or error.context_mark).line + 1
+    problem = re.sub(r'found duplicate key (".*?") with.*', r"the key \1 is repeated", error.problem or "")
+    if "'\\t'" in problem:
+        problem = "YAML is indented with spaces, and this line has a tab"
+    elif "\xa0" in text:
+        problem += "; the text has a no-break space, which YAML does not take for a space"
+    elif problem in ("mapping values are not allowed here", "could not find expected ':'"):
+        # `key:value` is one word to YAML, which only stumbles on a later line.
+        for number, each in reversed(list(enumerate(text.splitlines()[:line], start=1))):
+            if glued := re.match(r"[\ufeff ]*([\w.]+:)(?!//)\S", each):
+                return f"line {number}: put a space after '{glued[1]}'"
+    return f"line {line}: {problem}"
+
+
 def parse_yaml(text: str | bytes, key: str = "") -> Any:
     """Plain data from YAML 1.2. `key` is the dotted key that the text is the value of."""
     yaml = YAML(typ="safe", pure=True)
@@ -56,13 +72,8 @@ def parse_yaml(text: str | bytes, key: str = "") -> Any:
     except RecursionError:
         raise InputError(_TOO_DEEP) from None
     except MarkedYAMLError as error:
-        mark = error.problem_mark or error.context_mark
-        problem = re.sub(r'found duplicate key (".*?") with.*', r"the key \1 is repeated", error.problem or "")
-        if "'\\t'" in problem:
-            problem = "YAML is indented with spaces, and this line has a tab"
-        elif "\xa0".encode() in (text.encode(errors="replace") if isinstance(text, str) else text):
-            problem += "; the text has a no-break space, which YAML does not take for a space"
-        raise InputError(f"line {mark.line + 1}: {problem}") from None
+        source = text.decode(errors="replace") if isinstance(text, bytes) else text
+        raise InputError(_explain(error, source)) from None
     except YAMLError as error:
         raise InputError(f"is not UTF-8 text ({str(error).splitlines()[0]})") from None
     except ValueError as error:
