@@ -73,7 +73,7 @@ def write_json(path: Path, results: dict[str, dict[str, Any]]) -> None:
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, epilog=f"workloads: {', '.join(WORKLOADS)}")
-    parser.add_argument("names", nargs="*", default=DEFAULT, metavar="WORKLOAD", help="default: W1 to W9, and the races")
+    parser.add_argument("names", nargs="*", default=DEFAULT, metavar="WORKLOAD", help="default: W1 to W9 and the races")
     parser.add_argument("--repeats", type=int, default=3, help="measurements of each, default 3")
     parser.add_argument("--seed", type=int, default=0, help="the first repeat's seed; the others count up")
     parser.add_argument("--only", choices=["rlrun", "peers"], help="measure one side")
