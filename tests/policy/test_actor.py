@@ -1,5 +1,7 @@
 """Acting through LiteRT agrees with XLA, and learning sees the very policy that acted."""
 
+import re
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -126,5 +128,7 @@ def test_no_data_is_baked_into_a_recurrent_program(settings):
     built = Built(GRU | settings)
     learn = tf.function(lambda segment: built.program.learn(segment, built.now, 0), jit_compile=True, autograph=False)
     segments = (tf.nest.map_structure(tf.constant, collect(built)) for _ in range(2))
-    first, second = (learn.experimental_get_compiler_ir(segment)("hlo") for segment in segments)
+    programs = (learn.experimental_get_compiler_ir(segment)("hlo") for segment in segments)
+    # TensorFlow numbers the constants that it folds in no fixed order, so names are left out.
+    first, second = (re.sub(r"%[\w.-]+|metadata=\{.*", "", program) for program in programs)
     assert first == second
