@@ -9,11 +9,8 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 import psutil
-
-Result = TypeVar("Result")
 
 _pool: list[int] = []
 _pool_cores: set[int] = set()
@@ -40,7 +37,7 @@ def _move_pool(cores: set[int]) -> None:
             os.sched_setaffinity(thread, cores)
 
 
-def share_core(function: Callable[[], Result]) -> Result:
+def share_core[Result](function: Callable[[], Result]) -> Result:
     """Calls with the pool on the caller's core. The pool stays there, and the caller is free again afterwards."""
     if not (_pool and _current_core):
         return function()

@@ -71,7 +71,8 @@ def needs_extra(extra: str) -> str:
 
     packages = [line.partition(";")[0] for line in requires("rlrun") or [] if line.endswith(f"extra == '{extra}'")]
     command = shlex.join([sys.executable, "-m", "pip", "install", *packages])
-    return f"needs the extra '{extra}'. To install it: {command}"
+    tools = ", which is built with the system's SWIG and C++ compiler" if extra == "box2d" else ""
+    return f"needs the extra '{extra}'{tools}. To install it: {command}"
 
 
 def suggest(name: object, valid: Iterable[str]) -> str:

@@ -1,13 +1,11 @@
 """Numeric settings: their values as a run goes on, and how they reach compiled code as tensors."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 import numpy as np
 
 from rlrun.spec.settings import NUMERIC, STRUCTURAL, Schedule, Settings
-
-S = TypeVar("S", bound=Settings)
 
 
 def value_at(setting: float | Schedule, steps: Any) -> np.ndarray:
@@ -21,7 +19,7 @@ def value_at(setting: float | Schedule, steps: Any) -> np.ndarray:
     return (1 - progress) * setting.start + progress * setting.to
 
 
-def replace_numbers(settings: S, replacement: Callable[[str, Any], Any], prefix: str = "") -> S:
+def replace_numbers[S: Settings](settings: S, replacement: Callable[[str, Any], Any], prefix: str = "") -> S:
     """A copy in which each numeric setting is `replacement(dotted key, value)`."""
 
     def visit(key: str, value: Any, marks: list[Any]) -> Any:

@@ -168,7 +168,7 @@ class Layout:
             if value.dtype.kind not in ("biuf" if part.space.dtype.kind == "f" else "biu") and not is_whole(value):
                 raise ValueError(f"'{part.name}' has the type {value.dtype}, and its space has {part.space.dtype}")
 
-    def check_fits(self, other: "Layout") -> None:
+    def check_fits(self, other: Layout) -> None:
         """Whether a policy for this layout can act in an environment with the other."""
         if self.action_space != other.action_space:
             raise SettingError(
@@ -226,7 +226,7 @@ class Layout:
         }
 
     @staticmethod
-    def rebuild(data: Mapping[str, Any]) -> "Layout":
+    def rebuild(data: Mapping[str, Any]) -> Layout:
         return Layout(rebuild_space(data["observation"]), rebuild_space(data["action"]), data["masked"], data["frames"])
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -42,7 +42,7 @@ class State:
         self._fixed[name] = self.variable(f"weights/{name}", initial)
         return self._fixed[name]
 
-    def parameters(self, name: str) -> "Parameters":
+    def parameters(self, name: str) -> Parameters:
         """A new group of trainable weights."""
         self.groups.append(Parameters(self, name))
         return self.groups[-1]

@@ -101,6 +101,6 @@ def _checked(part: Part, given: Any) -> np.ndarray:
             and (part.kind == "float" or (rounded == action).all())
         ):
             return action.ravel()
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         pass
     raise SettingError("agent.action", f"{given!r} is not in the space of '{part.name}', {part.space}")

@@ -23,13 +23,13 @@ class Curve:
     def __len__(self) -> int:
         return len(self.values)
 
-    def take(self, points: slice | np.ndarray) -> "Curve":
+    def take(self, points: slice | np.ndarray) -> Curve:
         return Curve(self.due[points], self.steps[points], self.seconds[points], self.values[points])
 
-    def until(self, step: float) -> "Curve":
+    def until(self, step: float) -> Curve:
         return self.take(slice(np.searchsorted(self.due, step, side="right")))
 
-    def thinned(self, points: int) -> "Curve":
+    def thinned(self, points: int) -> Curve:
         return self.take(np.linspace(0, len(self) - 1, min(points, len(self))).round().astype(int))
 
     def area(self, end: float | None = None) -> float:

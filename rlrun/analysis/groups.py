@@ -4,15 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from rlrun.analysis.notes import Notes
 from rlrun.analysis.result import Result
 from rlrun.analysis.selection import fields, full_key, setting_text
 from rlrun.spec.model import INCIDENTAL, is_under
-
-T = TypeVar("T")
-K = TypeVar("K", bound=Hashable)
 
 
 @dataclass(eq=False)
@@ -28,7 +25,7 @@ class Group:
     """The settings that tell it from the environment's other groups."""
 
 
-def gather(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+def gather[T, K: Hashable](items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     gathered = defaultdict(list)
     for item in items:
         gathered[key(item)].append(item)

@@ -29,7 +29,7 @@ def _header(file: Path) -> tuple[float, str]:
         return float(header["t_start"]), UNKNOWN_ENV if env in (None, "None") else str(env)
     except OSError as error:
         raise InputError(f"{file}: {error.strerror}") from None
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+    except ValueError, KeyError, TypeError, AttributeError, RecursionError:
         raise InputError(f'{file}: the first line should be a monitor\'s, #{{"t_start": …, "env_id": …}}') from None
 
 

@@ -29,7 +29,7 @@ def read_ranges(path: Path, envs: Iterable[str]) -> Ranges:
         rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()]
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
-    except (UnicodeDecodeError, csv.Error):
+    except UnicodeDecodeError, csv.Error:
         raise InputError(f"{path} is not a table in UTF-8 text; save it as 'CSV UTF-8'") from None
     header = [name.lower() for name in rows[0][1]] if rows else []
     if any(header.count(name) != 1 for name in COLUMNS):

@@ -45,7 +45,7 @@ def read_spec(path: Path) -> dict[str, Any]:
         parser = yaml.CBaseLoader(content)
         _stream, _document, root = (parser.get_event() for _ in range(3))
         spec = _value(parser, root, "", 0)
-    except (_Unusual, yaml.YAMLError, OSError, InputError):
+    except _Unusual, yaml.YAMLError, OSError, InputError:
         spec = text.read(path)  # reads all of YAML, and has the messages for what is wrong
     if not isinstance(spec, dict):
         raise InputError(f"{path} is not a spec")

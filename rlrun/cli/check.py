@@ -15,7 +15,7 @@ def _section(title: str, rows: Sequence[Sequence[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     stdout.print(f"\n{title}", style="bold")
     for row in rows:
-        stdout.print("  ".join(map(str.ljust, row, widths)).rstrip(), soft_wrap=True)
+        stdout.print("  ".join(map(str.ljust, row, widths, strict=True)).rstrip(), soft_wrap=True)
 
 
 def _show(report: dict[str, Any]) -> None:

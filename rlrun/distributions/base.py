@@ -4,7 +4,7 @@ import functools
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 import tensorflow as tf
@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 from rlrun import noise
 from rlrun.errors import InputError
 
-Values: TypeAlias = ArrayLike | tf.Tensor
-Seed: TypeAlias = int | Sequence[int] | tf.Tensor
+type Values = ArrayLike | tf.Tensor
+type Seed = int | Sequence[int] | tf.Tensor
 
 
 def as_tensor(values: Values, dtype: tf.DType = tf.float32) -> tf.Tensor:

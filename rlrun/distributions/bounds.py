@@ -27,7 +27,7 @@ class Bounds:
                 "use gaussian or clipped_gaussian"
             )
 
-    def require_same(self, other: "Bounds") -> None:
+    def require_same(self, other: Bounds) -> None:
         if np.any(self.low != other.low) or np.any(self.high != other.high):
             raise InputError("KL needs two distributions with the same bounds")
 

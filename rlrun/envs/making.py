@@ -5,6 +5,7 @@ import importlib
 import inspect
 import sys
 import warnings
+from annotationlib import Format
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -62,7 +63,8 @@ def blame(key: str) -> Iterator[None]:
 def _check_arguments(key: str, maker: Callable[..., Any], arguments: Mapping[str, Any], skip: int = 0) -> None:
     if not callable(maker):
         raise InputError(f"this should be a class or a function, and is an instance of {type(maker).__name__}")
-    parameters = list(inspect.signature(maker).parameters.values())[skip:]
+    # An annotation may name what only a type checker imports.
+    parameters = list(inspect.signature(maker, annotation_format=Format.FORWARDREF).parameters.values())[skip:]
     names, title = [each.name for each in parameters], getattr(maker, "__name__", "it")
     if not any(each.kind is each.VAR_KEYWORD for each in parameters):
         for name in arguments:

@@ -54,7 +54,7 @@ class Player:
         try:
             observation, reward, terminated, truncated, self.info = result
             reward = float(reward)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise Misbehaviour(
                 "did not return (observation, reward, terminated, truncated, info) from step, with one number as reward"
             ) from None

@@ -32,12 +32,12 @@ class Tape(NamedTuple):
     """A checksum for each observation part and mask, and one for the rewards."""
 
     @staticmethod
-    def start(seed: int, origin: Origin | None, layout: Layout, player: Player, row: int) -> "Tape":
+    def start(seed: int, origin: Origin | None, layout: Layout, player: Player, row: int) -> Tape:
         """Of the episode whose first observation the player shows in `row`."""
         digest = [crc32(column[row].tobytes()) for column in player.columns]
         return Tape(seed, origin, [bytearray() for _ in layout.actions], 0, [*digest, 0])
 
-    def extend(self, actions: Sequence[np.ndarray], shown: Sequence[np.ndarray], rewards: np.ndarray) -> "Tape":
+    def extend(self, actions: Sequence[np.ndarray], shown: Sequence[np.ndarray], rewards: np.ndarray) -> Tape:
         """Every array starts with the axis of time."""
         length = self.length + len(rewards)
         if length > MAX_STEPS:
@@ -46,7 +46,7 @@ class Tape(NamedTuple):
             stored += added.tobytes()
         return Tape(self.seed, self.origin, self.actions, length, _digest([*shown, rewards], self.digest))
 
-    def trimmed(self, layout: Layout) -> "Tape":
+    def trimmed(self, layout: Layout) -> Tape:
         """Without what a later tape has added to the shared actions."""
         sizes = [self.length * math.prod(shape) * dtype.itemsize for shape, dtype in layout.samples.values()]
         return self._replace(actions=[stored[:size] for stored, size in zip(self.actions, sizes, strict=True)])

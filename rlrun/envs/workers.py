@@ -72,7 +72,7 @@ def _serve(connection: Connection, dump: Connection, job: Job, indices: range, s
                 connection.send(getattr(rollout, name)(*arguments))
             except (RlrunError, Stopped) as error:
                 connection.send(error)
-    except (EOFError, ConnectionError):
+    except EOFError, ConnectionError:
         rollout.close()
 
 
@@ -88,7 +88,7 @@ class _Worker:
     still_seconds: float = 0.0
 
     @staticmethod
-    def spawn(job: Job, indices: range, stop: Any) -> "_Worker":
+    def spawn(job: Job, indices: range, stop: Any) -> _Worker:
         context = multiprocessing.get_context("spawn")  # TensorFlow's threads do not survive a fork
         (ours, theirs), (dump, dumping), position = context.Pipe(), context.Pipe(False), context.RawArray("q", 1)
         process = context.Process(target=_serve, args=(theirs, dumping, job, indices, stop, position))
@@ -141,7 +141,7 @@ class Workers:
                     if worker.still_seconds > timeout + grace:
                         os.kill(worker.process.pid, signal.SIGUSR2)
                         raise self._failure(worker, f"hung for longer than env.timeout, {timeout:g} s")
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             worker.process.join(5)
             code = worker.process.exitcode or 0
             cause = f"the signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"the exit status {code}"

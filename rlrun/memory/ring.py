@@ -30,10 +30,10 @@ class Steps(NamedTuple):
     env: tf.Tensor
     at: tf.Tensor
 
-    def plus(self, offsets: tf.Tensor | int) -> "Steps":
+    def plus(self, offsets: tf.Tensor | int) -> Steps:
         return Steps(self.env, self.at + tf.cast(offsets, tf.int64))
 
-    def around(self, offsets: tf.Tensor | np.ndarray) -> "Steps":
+    def around(self, offsets: tf.Tensor | np.ndarray) -> Steps:
         """With a new last axis of offsets."""
         return Steps(self.env[..., None], self.at[..., None]).plus(offsets)
 

@@ -5,15 +5,14 @@ thread. Here the smaller side is transposed first, behind a barrier that keeps X
 """
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import tensorflow as tf
 from tensorflow.compiler.tf2xla.python.xla import optimization_barrier
 
-Extras = TypeVar("Extras")
 
-
-def gradient_of(function: Callable[[tf.Tensor], tuple[tf.Tensor, Extras]], at: tf.Tensor) -> tuple[tf.Tensor, Extras]:
+def gradient_of[Extras](
+    function: Callable[[tf.Tensor], tuple[tf.Tensor, Extras]], at: tf.Tensor
+) -> tuple[tf.Tensor, Extras]:
     """Inside a graph: the gradient of the scalar that `function` returns first, and what it returns second."""
     point, compiled = tf.identity(at), tf.__internal__.get_enclosing_xla_context() is not None
     with point.graph.gradient_override_map({"MatMul": "RlrunProduct"} if compiled else {}):

@@ -66,7 +66,8 @@ def _backtrack(
         good = problem.at(vector + shrunk)[0] < before
         return turn + 1, shrunk, good & (divergence(vector + shrunk) <= radius) if divergence else good
 
-    _, shrunk, good = tf.while_loop(lambda turn, _, good: (turn < tries) & ~good, attempt, (0, change, False))
+    start = (0, change, tf.constant(False))
+    _, shrunk, good = tf.while_loop(lambda turn, _, good: (turn < tries) & ~good, attempt, start)
     return tf.where(good, shrunk, 0.0)
 
 

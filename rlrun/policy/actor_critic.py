@@ -57,12 +57,12 @@ class ActorCritic:
     def _carries(self, carry: tf.Tensor) -> list[tf.Tensor]:
         return tf.split(carry, len(self.trunks), axis=1) if self.carry_size else [carry] * len(self.trunks)
 
-    def step(self, weights: Weights, observations: Observations, carry: tf.Tensor) -> tuple["Outputs", tf.Tensor]:
+    def step(self, weights: Weights, observations: Observations, carry: tf.Tensor) -> tuple[Outputs, tf.Tensor]:
         pairs = zip(self.trunks, self._carries(carry), strict=True)
         embeddings, carries = zip(*(trunk(weights, observations, own) for trunk, own in pairs), strict=True)
         return Outputs(self, weights, observations, embeddings), tf.concat(carries, 1) if self.carry_size else carry
 
-    def unroll(self, weights: Weights, window: Window) -> "Outputs":
+    def unroll(self, weights: Weights, window: Window) -> Outputs:
         pairs = zip(self.trunks, self._carries(window.carry), strict=True)
         embeddings = tuple(trunk.unroll(weights, window._replace(carry=own)) for trunk, own in pairs)
         return Outputs(self, weights, merge_axes(window.observations), embeddings)

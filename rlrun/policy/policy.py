@@ -45,7 +45,7 @@ class Law:
     def entropies(self) -> dict[str, tf.Tensor]:
         return self._by_action(lambda _, each: each.entropy())
 
-    def kls(self, other: "Law") -> dict[str, tf.Tensor]:
+    def kls(self, other: Law) -> dict[str, tf.Tensor]:
         return self._by_action(lambda part, each: each.kl(other.distributions[part]))
 
     def sample(self, noise: tf.Tensor, deterministic: tf.Tensor) -> dict[str, tf.Tensor]:

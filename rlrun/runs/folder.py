@@ -79,7 +79,7 @@ class Run:
         file = self.path / "run.json"
         try:
             record = json.loads(file.read_bytes())
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             raise InputError(f"{self.path} is not a run folder: it has no run.json") from None
         except (OSError, ValueError, RecursionError) as error:
             raise InputError(f"{file} cannot be read: {error}") from None
@@ -110,7 +110,7 @@ class Run:
             return self.record["status"]
         try:
             beat = datetime.fromisoformat(self.record["heartbeat"]).timestamp()
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             beat = (self.path / "run.json").stat().st_mtime  # each heartbeat writes the file
         # The heartbeat works from any host. On the run's own, a process that is gone settles it sooner.
         match self.record.get("machine"):
@@ -138,7 +138,7 @@ class Run:
 def _is_alive(pid: int) -> bool:
     try:
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-    except (psutil.NoSuchProcess, ValueError):
+    except psutil.NoSuchProcess, ValueError:
         return False
 
 

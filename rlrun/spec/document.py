@@ -29,7 +29,7 @@ class Document:
     file: str | None = None
     overridden: tuple[str, ...] = ()
 
-    def override(self, overrides: Mapping[str, Any]) -> "Document":
+    def override(self, overrides: Mapping[str, Any]) -> Document:
         """A copy with each dotted key set."""
         data = copy.deepcopy(self.data)
         for key, value in overrides.items():

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -74,9 +74,6 @@ class Settings(BaseModel):
         return suggest(unknown, names)
 
 
-S = TypeVar("S", bound=Settings)
-
-
 class Schedule(Settings):
     """A number that changes as the run goes on."""
 
@@ -119,7 +116,7 @@ def at_most_one(value: float | Schedule) -> float | Schedule:
     return value
 
 
-def with_defaults(**defaults: Any) -> Callable[[type[S]], type[S]]:
+def with_defaults[S: Settings](**defaults: Any) -> Callable[[type[S]], type[S]]:
     """Gives inherited settings other defaults, without declaring them again."""
 
     def decorate(kind: type[S]) -> type[S]:
@@ -148,7 +145,7 @@ def _explain(error: ErrorDetails) -> str:
     return f"{wanted.replace('a valid boolean', 'true or false')}, not {shown}{hint}"
 
 
-def validate(kind: type[S], given: Any, *within: str) -> S:
+def validate[S: Settings](kind: type[S], given: Any, *within: str) -> S:
     """Settings from plain data, or a `SettingError` for the first fault. `within` is their key."""
     try:
         return kind.model_validate(given)

@@ -104,7 +104,9 @@ def read(path: Path) -> Any:
         if len(content) > MAX_BYTES:
             raise InputError(f"is larger than the limit of {MAX_BYTES:,} bytes")
         if path.suffix.lower() == ".json":
-            return json.loads(content, object_pairs_hook=_without_repeats)
+            data = json.loads(content, object_pairs_hook=_without_repeats)
+            check_depth(data)
+            return data
         return parse_yaml(content)
     except RecursionError:
         raise InputError(f"{path}: {_TOO_DEEP}") from None

@@ -38,7 +38,7 @@ class Bundle:
     weights: dict[str, str] = field(default_factory=dict)
     """The copy of each `start_from`."""
 
-    def include(self, plan: "Plan") -> None:
+    def include(self, plan: Plan) -> None:
         self.name = self.name or plan.spec.name or ""
         for name, content in plan.files().items():
             if self.files.setdefault(name, content) != content:
@@ -95,7 +95,7 @@ class CheckSweep:
             return error
         return bundle
 
-    def _plan(self, sweep: Sweep, point: Point) -> "Plan":
+    def _plan(self, sweep: Sweep, point: Point) -> Plan:
         from rlrun.training.plan import prepare
 
         document = sweep.run_spec(point, sweep.seed)

@@ -60,7 +60,7 @@ def mode() -> Mode | None:
     return None if _device is None else (_device, backend.threads_in_use())
 
 
-def adopt(plan: "Plan") -> bool:
+def adopt(plan: Plan) -> bool:
     """Starts TensorFlow as the plan asks, if it can still be done. Returns whether it runs that way."""
     global _device
     _device = _device or plan.spec.device
@@ -68,7 +68,7 @@ def adopt(plan: "Plan") -> bool:
     return mode() == (plan.spec.device, plan.spec.threads)
 
 
-def _curve(folder: Path) -> "Curve":
+def _curve(folder: Path) -> Curve:
     from rlrun.analysis.curves import evaluation_curve  # pandas is slow to import, and a score needs none of it
     from rlrun.analysis.result import read_run
 
@@ -93,7 +93,7 @@ class Job:
     def name(self) -> str:
         return self.folder.name
 
-    def examine(self) -> "Opening":
+    def examine(self) -> Opening:
         from rlrun.training.opening import examine
         from rlrun.training.plan import prepare
 
@@ -131,7 +131,7 @@ class Job:
         except (Exception, SystemExit) as error:
             return Outcome("failed", error=describe(error))
 
-    def _lags(self, plan: "Plan", due: int) -> bool:
+    def _lags(self, plan: Plan, due: int) -> bool:
         median = (self.medians or {}).get(due, -math.inf)
         if median == -math.inf or not GRACE * plan.spec.steps <= due <= plan.spec.steps - 2 * plan.cycle:
             return False

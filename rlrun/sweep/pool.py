@@ -35,7 +35,7 @@ class Executor(Protocol):
 
 
 class _Worker:
-    def __init__(self, inbox: "SimpleQueue[tuple[_Worker, Any]]") -> None:
+    def __init__(self, inbox: SimpleQueue[tuple[_Worker, Any]]) -> None:
         # -P keeps a user's file in the current folder from hiding a module.
         command = [sys.executable, "-P", "-m", "rlrun.sweep.worker"]
         self.process: Any = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
@@ -44,7 +44,7 @@ class _Worker:
         self.mode: Mode | None = None
         threading.Thread(target=self._listen, args=(inbox,), daemon=True).start()
 
-    def _listen(self, inbox: "SimpleQueue[tuple[_Worker, Any]]") -> None:
+    def _listen(self, inbox: SimpleQueue[tuple[_Worker, Any]]) -> None:
         with self.process.stdout as answers, suppress(EOFError, pickle.UnpicklingError):
             while True:
                 inbox.put((self, pickle.load(answers)))

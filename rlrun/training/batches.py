@@ -38,7 +38,7 @@ def checked(name: str, values: Any, shape: tuple[int, ...], dtype: np.dtype) -> 
 def _pick(part: Part, observations: Any) -> Any:
     try:
         return [part.pick(each) for each in observations] if isinstance(observations, list) else part.pick(observations)
-    except (LookupError, TypeError):
+    except LookupError, TypeError:
         raise InputError(f"'{part.name}' is missing: give a list of observations, or one of batched arrays") from None
 
 

@@ -45,7 +45,7 @@ class Checkpoints:
                 listed = [(each["file"], each["sha256"]) for key, each in files.items() if memory or key == _STATE]
                 if content["sha256"] != _hash(json.dumps(files).encode()):
                     raise ValueError
-        except (ValueError, KeyError, TypeError, AttributeError):
+        except ValueError, KeyError, TypeError, AttributeError:
             raise ValueError(f"{FOLDER}/{manifest.name} is cut off or altered") from None
         if newer:
             raise InputError(

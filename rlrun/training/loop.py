@@ -62,7 +62,7 @@ def live(
         except Stopped:  # while episodes were being replayed, so the checkpoint is still the latest
             status.end("interrupted", reason=options.stop.reason, steps=session.steps)
             raise
-        except (KeyboardInterrupt, SystemExit, GeneratorExit):
+        except KeyboardInterrupt, SystemExit, GeneratorExit:
             status.end("interrupted", reason="SIGINT")
             raise
         except Exception as error:

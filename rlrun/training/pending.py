@@ -56,7 +56,7 @@ class Pending:
             self._level = place + 1
         for index, column in enumerate(self._observed):
             column[place] = arrays[index]
-        return (self._level or self._filled.min()) >= self._horizon
+        return (self._level or int(self._filled.min())) >= self._horizon
 
     def cut(self, envs: np.ndarray) -> np.ndarray:
         """Makes each environment's latest kept step a cut-off. Returns those that have none here."""
@@ -83,7 +83,7 @@ class Pending:
         if self._level is not None:
             self._level = 0
             return
-        end = min(self._filled.max() + 1, self._spare)  # with the row of an action that awaits its outcome
+        end = min(int(self._filled.max()) + 1, self._spare)  # with the row of an action that awaits its outcome
         for column in (*self._acted, *self._observed):
             column[: end - self._horizon] = column[self._horizon : end]
         self._filled -= self._horizon

@@ -33,10 +33,10 @@ class Plan:
     """Resolved, and still referring to the user's own files."""
     code: Code
     layout: Layout
-    agent: "type[Agent]"
+    agent: type[Agent]
     has_env: bool
     """A `Learner` may have none."""
-    twin: "Twin | None" = None
+    twin: Twin | None = None
     time_limit: int | None = None
     first_weights: bytes | None = None
     """Those of `start_from`, as a safetensors file."""
@@ -89,7 +89,7 @@ class Plan:
         return data
 
 
-def find_agent(name: str, code: Code) -> "type[Agent]":
+def find_agent(name: str, code: Code) -> type[Agent]:
     if ":" not in name and name not in BUILT_IN:
         hint = f"name the class too, as in {name}:MyAgent" if name.endswith(".py") else suggest(name, BUILT_IN)
         raise SettingError("agent.type", f"there is no agent '{name}'; {hint}")
@@ -101,7 +101,7 @@ def find_agent(name: str, code: Code) -> "type[Agent]":
     return agent
 
 
-def _check_actions(name: str, agent: "type[Agent]", layout: Layout, code: Code) -> None:
+def _check_actions(name: str, agent: type[Agent], layout: Layout, code: Code) -> None:
     kinds = {part.kind for part in layout.actions}
     if not kinds <= set(agent.action_kinds):
         suited = [each for each in BUILT_IN if kinds <= set(find_agent(each, code).action_kinds)]
@@ -112,7 +112,7 @@ def _check_actions(name: str, agent: "type[Agent]", layout: Layout, code: Code) 
         )
 
 
-def agent_settings(agent: "type[Agent]", given: dict[str, Any], layout: Layout, count: int, budget: int) -> Any:
+def agent_settings(agent: type[Agent], given: dict[str, Any], layout: Layout, count: int, budget: int) -> Any:
     """What the user gave or declared, over the agent's defaults for this task, over rlrun's declared ones."""
     from rlrun.agents.agent import Task
 
@@ -158,7 +158,7 @@ def _resolve_eval_env(spec: Spec, code: Code, layout: Layout) -> Spec:
     return spec.model_copy(update={"eval": spec.eval.model_copy(update={"env": spec.eval.env | lists})})
 
 
-def _find_twin(spec: Spec, registration: Any) -> "Twin | None":
+def _find_twin(spec: Spec, registration: Any) -> Twin | None:
     from rlrun.envs.compiled import find_twin
 
     env = spec.env

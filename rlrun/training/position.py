@@ -17,7 +17,7 @@ class Position:
     ended_by: str | None = None
 
     @staticmethod
-    def restore(saved: dict[str, Any], plan: Plan) -> "Position":
+    def restore(saved: dict[str, Any], plan: Plan) -> Position:
         """A run that reached `stop.reward` goes on if the plan asks for more."""
         position = Position(**saved["position"])
         if position.ended_by == "stop.reward" and not position.reaches(plan.spec.stop.reward):

@@ -23,7 +23,7 @@ KEPT_PROGRAMS = 8
 HEALTH, UPDATES, FIRST_METRIC = 0, 1, 2
 """The columns of a cycle's report: a number that is finite if all is well, the updates made, the metrics."""
 
-_idle: dict[str, "Program"] = {}
+_idle: dict[str, Program] = {}
 
 
 class Program:

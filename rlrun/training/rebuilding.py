@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from rlrun.training.acting import Acting
 
 
-def rebuild_acting(run: Run, layout: Layout) -> "Acting":
+def rebuild_acting(run: Run, layout: Layout) -> Acting:
     agent = find_agent(run.spec["agent"]["type"], Code(run.path.resolve()))
     from rlrun.training.acting import Acting
 

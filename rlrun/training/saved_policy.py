@@ -63,7 +63,7 @@ class SavedPolicy:
         write_atomically(folder / WEIGHTS, pack(tree))
 
     @staticmethod
-    def load(run: Run, best: bool = False) -> "SavedPolicy":
+    def load(run: Run, best: bool = False) -> SavedPolicy:
         run.check()
         name, occasion = ("best", "evaluation") if best else ("last", "checkpoint")
         if not (run.path / FOLDER / name / WEIGHTS).exists():
@@ -71,7 +71,7 @@ class SavedPolicy:
         return SavedPolicy._read(run.path / FOLDER / name)
 
     @staticmethod
-    def _read(folder: Path) -> "SavedPolicy":
+    def _read(folder: Path) -> SavedPolicy:
         try:
             saved, spaces = unpack((folder / WEIGHTS).read_bytes()), json.loads((folder / SPACES).read_bytes())
             content = (folder / MODEL).read_bytes() if saved["model"]["content"] else b""

@@ -29,6 +29,8 @@ def test_every_shipped_experiment_is_valid_and_survives_init(invoke, tmp_path, n
     assert f"Wrote {name}.yaml" in done.stderr
     assert "# The budget" in done.stdout
     assert load(file).data == load(name).data
+    if "'box2d'" in done.stdout:
+        pytest.importorskip("Box2D")
     prepare(load(file))
 
 

@@ -23,6 +23,9 @@ class Counter(gym.Env):
         self.array += self.stride
         return self.array, 5.0, False, False, {}
 
+def annotated(stride: OnlyForTypeCheckers = 1) -> OnlyForTypeCheckers:
+    return Counter(stride)
+
 class Spaceless(gym.Env): pass
 instance = Counter()
 """
@@ -34,6 +37,10 @@ def recipe(tmp_path, monkeypatch):
     (tmp_path / "counting.py").write_text(SOURCE)
     (tmp_path / "script.py").write_text("raise SystemExit(2)")
     return lambda id="counting.py:Counter", **settings: Recipe(EnvSettings(id=id, **settings), Code(tmp_path))
+
+
+def test_annotations_are_not_evaluated(recipe):
+    assert recipe("counting.py:annotated", kwargs={"stride": 3}).make().unwrapped.stride == 3
 
 
 def test_a_stack_holds_the_frames_that_were_seen_though_the_array_is_changed_in_place(recipe):

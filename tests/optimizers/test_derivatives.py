@@ -22,5 +22,5 @@ def test_a_compiled_product_has_the_gradient_of_the_textbook(flip_left, flip_rig
         return tf.reduce_sum(weights * tf.matmul(first, second, flip_left, flip_right)), {}
 
     vector = np.concatenate([each.ravel() for each in stored(left, right)])
-    gradient, _ = tf.function(lambda at: gradient_of(weighted_sum, at), jit_compile=True)(vector)
+    gradient, _ = tf.function(lambda at: gradient_of(weighted_sum, at), jit_compile=True, autograph=False)(vector)
     assert_allclose(gradient, np.concatenate([each.ravel() for each in stored(weights @ right.T, left.T @ weights)]))
